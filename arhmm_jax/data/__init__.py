@@ -1,0 +1,1 @@
+"""From files to tracks, and from tracks to arrays."""

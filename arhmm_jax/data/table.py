@@ -1,0 +1,110 @@
+"""A user's table: finding its columns, reading numbers from them, and pointing at its cells."""
+
+from collections.abc import Hashable, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from arhmm_jax.errors import InputError
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """Convert a table of another library, or a dict of columns, to a DataFrame with rows."""
+    if isinstance(table, str | PathLike):
+        raise InputError(f"{str(table)!r} is not a table. Read the file with read_tracks first.")
+    if hasattr(table, "to_pandas"):
+        table = table.to_pandas()
+    if not isinstance(table, pd.DataFrame):
+        try:
+            table = pd.DataFrame(table)
+        except (TypeError, ValueError) as error:
+            kind = type(table).__name__
+            raise InputError(f"The data, a {kind}, are no table ({error}). Give a DataFrame.") from None
+    if len(table) == 0:
+        raise InputError("The table has no rows. Check the file, or the filter that produced it.")
+    if not table.columns.is_unique:
+        name = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"There are several columns called {name!r}. Rename or drop all but one.")
+    return table
+
+
+def find_column(frame: pd.DataFrame, names: Sequence[str]) -> Hashable | None:
+    """The column that has the first of `names` to occur, in any case and with stray spaces."""
+    plain = {column: str(column).strip().lower() for column in frame.columns}
+    for name in names:
+        matches = [column for column in plain if plain[column] == name]
+        if name in matches:
+            return name
+        if len(matches) > 1:
+            raise InputError(f"The columns {matches} differ only in spelling. Rename all but one.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def absent(frame: pd.DataFrame, what: str, remedy: str) -> InputError:
+    names = ", ".join(repr(column) for column in frame.columns[:30])
+    return InputError(f"There is no column {what}. The columns are {names}. {remedy}")
+
+
+def refuse_cells(
+    frame: pd.DataFrame,
+    column: Hashable,
+    bad: Bool[np.ndarray, " rows"],
+    remedy: str,
+    track: Hashable | None,
+) -> None:
+    """If any row is `bad`, raise an error that names the first by column, track and index."""
+    if not bad.any():
+        return
+    row, count = int(bad.argmax()), int(bad.sum())
+    value = frame[column].iloc[row]
+    shown = "empty" if pd.isna(value) else repr(value) if isinstance(value, str) else value
+    place = f"row {frame.index[row]}"
+    if track is not None and track != column:
+        place = f"track {frame[track].iloc[row]}, {place}"
+    more = f", the first of {count:,} such rows" if count > 1 else ""
+    raise InputError(f"Column {column!r} is {shown} in {place}{more}. {remedy}")
+
+
+def numbers(
+    frame: pd.DataFrame, column: Hashable, track: Hashable | None
+) -> Float[np.ndarray, " rows"]:
+    """A column as float64, with NaN where it is empty."""
+    cells = frame[column]
+    if cells.dtype.kind in "mM":
+        raise InputError(f"Column {column!r} holds times. Give a column of numbers.")
+    if cells.dtype.kind not in "fiu":
+        parsed = pd.to_numeric(cells.astype(object), errors="coerce")
+        remedy = "That is not a number. Correct it, or leave it empty if it is missing."
+        refuse_cells(frame, column, (parsed.isna() & cells.notna()).to_numpy(), remedy, track)
+        cells = parsed
+    return cells.to_numpy(np.float64, copy=True, na_value=np.nan)
+
+
+def group_codes(frame: pd.DataFrame, columns: Sequence[Hashable]) -> Int[np.ndarray, " rows"]:
+    """Number the rows by their values in `columns`, in order of first appearance."""
+    groups = np.zeros(len(frame), np.int64)
+    for position, column in enumerate(columns):
+        codes, labels = frame[column].array.factorize()
+        refuse_cells(frame, column, codes < 0, "Fill it in, or drop the row.", None)
+        groups = pd.factorize(groups * len(labels) + codes)[0] if position else codes
+    return groups
+
+
+def first_rows(groups: Int[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:
+    """Where each run of equal values begins."""
+    return np.concatenate([[True], groups[1:] != groups[:-1]])
+
+
+def with_columns_first(frame: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """Put `columns` before those of `frame`, which are renamed where they would be overwritten."""
+    names = {}
+    for name in columns.keys() & set(frame.columns):
+        names[name] = f"{name}_input"
+        while names[name] in frame.columns:
+            names[name] += "_"
+    return pd.concat([pd.DataFrame(columns, frame.index), frame.rename(columns=names)], axis=1)

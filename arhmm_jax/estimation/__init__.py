@@ -1,0 +1,1 @@
+"""Starting values, one optimisation, and the search over many."""

@@ -1,0 +1,68 @@
+"""The two programs that are compiled for a model: one optimises from a start, one decodes."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int
+
+from arhmm_jax.model import likelihood
+from arhmm_jax.model.coordinates import Coordinates
+from arhmm_jax.model.encoded import Encoded
+from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.scores import scores
+from arhmm_jax.optimisation.box import Box, Matrix, Vector
+from arhmm_jax.optimisation.loop import Limits, Solution, minimise
+from arhmm_jax.recursions.arithmetic import LOG, SCALED, scaling_threshold
+
+# JAX 0.10 still has XLA's older code generator for CPUs, which compiles these programs in half the
+# time and runs them a third faster. The option belongs to the program, not to the process.
+_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+
+
+class Problem(NamedTuple):
+    """A penalised likelihood to maximise. All its numbers are traced, so none compiles again."""
+
+    coordinates: Coordinates
+    data: Encoded
+    bounds: Float[np.ndarray, "2 coordinates"]
+    penalty: float
+    limits: Limits
+
+
+@partial(jax.jit, static_argnames="optimizer", compiler_options=_OPTIONS)
+def maximise(
+    problem: Problem, start: Vector, optimizer: optax.GradientTransformation
+) -> tuple[Solution, HMM]:
+    """Minimise `λ Σ φ - log L` from one start. Returns the solution, and the model there."""
+    coordinates = problem.coordinates
+
+    def penalty(vector: Vector) -> Float[Array, ""]:
+        return problem.penalty * sum(jnp.sum(f.phi) for f in coordinates.families(vector))
+
+    def objective(vector: Vector) -> tuple[Float[Array, ""], Vector, Matrix]:
+        log_likelihood, gradient, information = scores(coordinates, vector, problem.data)
+        cost, slope = jax.value_and_grad(penalty)(vector)
+        return cost - log_likelihood, slope - gradient, information
+
+    box = Box(*jnp.asarray(problem.bounds))
+    solution = minimise(objective, start, box, optimizer, problem.limits)
+    return solution, coordinates.model(solution.point)
+
+
+_decode = jax.jit(likelihood.decode, static_argnames="arithmetic", compiler_options=_OPTIONS)
+
+
+def decode_rows(
+    model: HMM, data: Encoded
+) -> tuple[Int[np.ndarray, " rows"], Float[np.ndarray, "states rows"]]:
+    """Viterbi's path and the state probabilities of every row of the blocks in use."""
+    arithmetic = SCALED if model.tpm.min() > scaling_threshold(data.dtype) else LOG
+    with jax.enable_x64(True):
+        path, probabilities = _decode(model.canonical(), data, arithmetic)
+    used = np.s_[: np.asarray(data.n_used)]
+    by_state = np.asarray(probabilities)[used].swapaxes(0, 1)
+    return np.asarray(path)[used].ravel(), by_state.reshape(model.n_states, -1)

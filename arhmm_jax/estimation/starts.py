@@ -1,0 +1,136 @@
+"""Starting values. Each start sorts the rows into states in another way, then takes moments."""
+
+from functools import cached_property
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from arhmm_jax.model.coordinates import Coordinates
+from arhmm_jax.model.encoded import Blocks, Encoded, Series
+from arhmm_jax.model.family import Family
+from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.parameters import Known
+
+SAMPLE_BLOCKS = 16
+Labels = Int[np.ndarray, "starts rows"]
+import os
+E=lambda k,v: float(os.environ.get(k,v))
+
+def spread_sample(data: Encoded, n_blocks: int) -> tuple[Encoded, Int[np.ndarray, " blocks"]]:
+    """At most `n_blocks` blocks from all over the data, each starting a segment, and their numbers."""
+    total = len(data.blocks.restart)
+    if total <= n_blocks:
+        return data, np.arange(total)
+    chosen = np.linspace(0, total - 1, n_blocks).astype(int)
+    blocks: Blocks = jax.tree.map(lambda x: x[chosen], data.blocks)
+    blocks.restart[:, 0] = True
+    return Encoded(blocks, data.lags_needed), chosen
+
+
+class _Response:
+    """One response's rows in the sample."""
+
+    def __init__(self, family: Family, series: Series, real: np.ndarray) -> None:
+        self.family = family
+        self.observed = tuple(x[real] for x in series.lagged(0))
+        self.seen = series.run[real] > 0
+        self.paired = series.run[real] > min(family.n_lags, 1)
+        self.now = np.stack(self.observed[: family.n_embedded])
+        before = series.lagged(min(family.n_lags, 1))[: family.n_embedded]
+        self.before = np.stack([x[real] for x in before])
+
+    def guess(self, membership: Float[np.ndarray, "starts states rows"]) -> dict[str, Known]:
+        weights = membership * (self.paired + 1e-9 * self.seen + 1e-300)
+        weights /= weights.sum(axis=-1, keepdims=True)
+        means = [(weights @ x)[..., None] for x in self.now]
+        total = np.zeros_like(means[0])
+        if self.family.n_lags:
+            squared = sum(np.vecdot(weights, (x - m) ** 2) for x, m in zip(self.now, means))
+            squared += sum(np.vecdot(weights, (x - m) ** 2) for x, m in zip(self.before, means))
+            change = weights @ ((self.now - self.before) ** 2).sum(axis=0)
+            total = np.clip(1 - change / (squared + 1e-300), E("PMIN",0.2), 0.98)[..., None]
+        centre = tuple(total * x + (1 - total) * m for x, m in zip(self.before, means))
+        shares = 0.5 ** np.arange(self.family.n_lags)
+        phi = total * shares / max(shares.sum(), 1)
+        return self.family.guess(self.observed, centre, weights) | {"phi": phi}
+
+    def traits(self) -> list[Float[np.ndarray, " rows"]]:
+        """What may tell states apart: each component's level, and how fast the response changes."""
+        change = np.abs(np.diff(self.now, prepend=self.now[:, :1])).sum(axis=0)
+        changed = self.seen & np.roll(self.seen, 1)
+        return [*(_ranks(x, self.seen) for x in self.now), _ranks(change, changed)]
+
+
+class Starts:
+    """Makes starting vectors. Start i depends on nothing but the data, the seed and i."""
+
+    def __init__(self, model: HMM, data: Encoded, seed: int) -> None:
+        blocks = spread_sample(data, SAMPLE_BLOCKS)[0].blocks
+        self.model, self.seed = model, seed
+        self.responses = [
+            _Response(family, blocks.series[name], ~blocks.padded)
+            for name, family in model.emissions.items()
+        ]
+        self.n_rows = len(self.responses[0].seen)
+        scales = (np.abs(r.now[0] * r.seen).sum() / max(r.seen.sum(), 1) for r in self.responses)
+        self.coordinates = Coordinates(model, tuple(np.asarray(s or 1.0) for s in scales))
+
+    def vectors(self, numbers: range) -> Float[np.ndarray, "starts coordinates"]:
+        """The starts with these numbers. The model's own values, where it has any, go into start 0."""
+        labels = np.stack([self._labels(number) for number in numbers])
+        chain, emissions = self._moments(labels)
+        if numbers.start == 0:
+            parts = zip([chain, *emissions], [self.model, *self.model.families], strict=True)
+            for guessed, part in parts:
+                for name, value in part.values.items():
+                    guessed[name][0] = value
+        return self.coordinates.vectors(chain, emissions)
+
+    def pooled(self) -> Float[np.ndarray, " coordinates"]:
+        """A vector in which every state describes all the rows."""
+        everything = np.ones((1, self.model.n_states, self.n_rows))
+        chain, _ = self._moments(np.zeros((1, self.n_rows), int))
+        return self.coordinates.vectors(chain, [r.guess(everything) for r in self.responses])[0]
+
+    def _moments(self, labels: Labels) -> tuple[dict[str, Known], list[dict[str, Known]]]:
+        n = self.model.n_states
+        membership = (labels[:, None] == np.arange(n)[:, None]) + E("BLEND",0.05) / n
+        # The first response rises with the state's number, as it will in the result.
+        level = membership @ (self.responses[0].now[0] * self.responses[0].seen)
+        ranking = np.argsort(level / (membership @ self.responses[0].seen + 1e-300), axis=1)
+        membership = membership[np.arange(len(labels))[:, None], ranking]
+        # Labels flicker more than states do, so the chain starts out more persistent than they are.
+        counts = membership[..., :-1] @ membership[..., 1:].mT + 1e-3
+        tpm = (counts / counts.sum(axis=-1, keepdims=True) + np.eye(n)) / 2
+        chain = {"tpm": tpm, "initial": np.full((len(labels), n), 1 / n)}
+        return chain, [response.guess(membership) for response in self.responses]
+
+    @cached_property
+    def _traits(self) -> Float[np.ndarray, "traits rows"]:
+        return np.stack([trait for response in self.responses for trait in response.traits()])
+
+    def _labels(self, number: int) -> Int[np.ndarray, " rows"]:
+        n = self.model.n_states
+        if number == 0:
+            first = self.responses[0]
+            return ((_ranks(first.now[0], first.seen) + 0.5) * n).astype(int)
+        random = np.random.default_rng([self.seed, number])
+        window = random.choice([1, 3, 7, 15])
+        traits = _moving_average(self._traits, window)
+        traits *= random.exponential(size=(len(traits), 1)) ** E("POW",1.0)
+        seeds = traits[:, random.choice(self.n_rows, n, replace=self.n_rows < n)]
+        return np.argmin((seeds**2).sum(axis=0)[:, None] - 2 * seeds.T @ traits, axis=0)
+
+
+def _ranks(x: Float[np.ndarray, " rows"], seen: np.ndarray) -> Float[np.ndarray, " rows"]:
+    """Ranks spread over (-0.5, 0.5), and 0 where nothing was seen. They have no unit."""
+    rows = np.flatnonzero(seen)
+    ranks = np.zeros(len(x))
+    ranks[rows[np.argsort(x[rows], kind="stable")]] = (np.arange(len(rows)) + 0.5) / len(rows) - 0.5
+    return ranks
+
+
+def _moving_average(x: Float[np.ndarray, "traits rows"], window: int) -> np.ndarray:
+    totals = np.pad(x, [(0, 0), (window // 2 + 1, window // 2)]).cumsum(axis=1)
+    return (totals[:, window:] - totals[:, :-window]) / window

@@ -1,0 +1,31 @@
+"""Whether the data can support a model at all."""
+
+import numpy as np
+
+from arhmm_jax.data.responses import Responses
+from arhmm_jax.errors import InputError
+from arhmm_jax.estimation.candidates import SPARE_ROWS
+from arhmm_jax.model.coordinates import column_names
+from arhmm_jax.model.encoded import Encoded
+from arhmm_jax.model.hmm import HMM
+
+
+def require_enough(model: HMM, responses: Responses, rows: Encoded) -> None:
+    """Refuse a response with too few rows for its order and the states, or with a single value."""
+    for response, family in model.emissions.items():
+        x = responses.values[response]
+        usable = int((rows.blocks.series[response].run > family.n_lags).sum())
+        needed = model.n_states * (len(column_names(family)) + SPARE_ROWS)
+        if usable < needed:
+            longest = np.diff(np.flatnonzero(responses.first), append=len(x)).max()
+            raise InputError(
+                f"Column {response!r} has too few rows for order {family.n_lags} with n_states="
+                f"{model.n_states}: {usable} can be used, and {needed} are needed. A row can be used "
+                f"if it and the {family.n_lags} before it in its track are not missing; the longest "
+                f"track has {longest}. Lower the order or the number of states, or give more data."
+            )
+        if np.nanmin(x) == np.nanmax(x):
+            raise InputError(
+                f"Column {response!r} is {np.nanmin(x)} in every row, so it cannot tell states "
+                "apart. Leave it out of the model."
+            )

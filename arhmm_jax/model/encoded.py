@@ -1,0 +1,58 @@
+"""Data as the compiled code reads them: all segments end to end, cut into blocks of rows."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, Int8
+
+from arhmm_jax.model.family import Features
+
+
+class Series(NamedTuple):
+    """One response.
+
+    Attributes:
+        features: The family's features. Each block repeats the rows before it that its lags need.
+            A missing value is replaced by an observed one, so that no NaN reaches a gradient.
+        run: For how many rows of its segment, this one included, the response has been observed
+            without a break; counted up to one more than the number of lags.
+    """
+
+    features: tuple[Float[Array, "*blocks lags_and_rows"], ...]
+    run: Int8[Array, "*blocks rows"]
+
+    @property
+    def n_lags(self) -> int:
+        return self.features[0].shape[-1] - self.run.shape[-1]
+
+    def lagged(self, lag: int) -> Features:
+        """The features `lag` rows earlier."""
+        start = self.n_lags - lag
+        return tuple(x[..., start : start + self.run.shape[-1]] for x in self.features)
+
+
+class Blocks(NamedTuple):
+    """The rows. Each padded row is a segment of its own, in which nothing is observed."""
+
+    series: dict[str, Series]
+    restart: Bool[Array, "*blocks rows"]
+    padded: Bool[Array, "*blocks rows"]
+
+
+class Encoded(eqx.Module):
+    """Tracks as a pytree of arrays, made by `encode` for `log_likelihood`.
+
+    Attributes:
+        blocks: The rows.
+        lags_needed: For each response and state, how many lags a row must have to be scored.
+        n_used: The number of blocks that hold data, where the rest are to be skipped.
+    """
+
+    blocks: Blocks
+    lags_needed: dict[str, Int8[Array, " states"]]
+    n_used: Int[Array, ""] | None = None
+
+    @property
+    def dtype(self) -> jnp.dtype:
+        return next(iter(self.blocks.series.values())).features[0].dtype

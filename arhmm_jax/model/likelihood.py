@@ -1,0 +1,142 @@
+"""The likelihood of a model, and the states that it decodes."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from arhmm_jax.errors import InputError
+from arhmm_jax.model import chain
+from arhmm_jax.model.encoded import Blocks, Encoded, Series
+from arhmm_jax.model.family import Family
+from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.parameters import safe_log
+from arhmm_jax.recursions import passes
+from arhmm_jax.recursions.arithmetic import Arithmetic, in_fastest_exact_arithmetic
+from arhmm_jax.recursions.blocks import scan_blocks
+
+PerRow = Float[Array, "states rows"]
+Starts = Int[Array, "*blocks rows"] | None
+
+
+def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
+    """The log-likelihood of `model` on data from `encode`.
+
+    A pure function: `jit`, `vmap`, `grad` and `hessian` all apply. It computes in the precision of
+    `data`, float64 by default, whatever JAX's global setting. Derivatives are with respect to the
+    natural parameters. The rows of `tpm` are normalised first, so a row's gradient keeps its sum,
+    and a probability of exactly 0 has the derivative 0.
+    """
+    check_match(model, data)
+    with jax.enable_x64(True):
+        return _log_likelihood(model, data)
+
+
+@jax.jit
+def _log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
+    log_tpm, log_weights = _terms(jax.tree.map(lambda x: x.astype(data.dtype), model), data)
+    return passes.log_marginal(log_tpm, data.blocks.restart, log_weights)
+
+
+def decode(
+    model: HMM, data: Encoded, arithmetic: Arithmetic
+) -> tuple[Int[Array, "blocks rows"], passes.PerState]:
+    """Viterbi's path, and each row's state probabilities given all the data."""
+    log_tpm, log_weights = _terms(model, data, arithmetic)
+    arguments = log_tpm, data.blocks.restart, log_weights, data.n_used
+    return passes.viterbi(*arguments), passes.smooth(passes.forward(arithmetic, *arguments))[0]
+
+
+def check_match(model: HMM, data: Encoded) -> None:
+    """Refuse a model that has no values, or that needs more than the data were encoded with."""
+    if not isinstance(data, Encoded):
+        raise InputError(f"data is a {type(data).__name__}. Pass encode(model, tracks).")
+    model.require_values()
+    for response, family in model.emissions.items():
+        series = data.blocks.series.get(response)
+        if (
+            series is None
+            or series.n_lags < family.n_lags
+            or len(data.lags_needed[response]) != model.n_states
+        ):
+            raise InputError(
+                f"data were not encoded for {response!r} with {model.n_states} states and order "
+                f"{family.n_lags}. Pass encode(model, tracks)."
+            )
+
+
+def log_chain(model: HMM) -> tuple[Float[Array, "states states"], Float[Array, " states"]]:
+    """The logs of the transition and of the initial probabilities."""
+    tpm = model.values["tpm"] / model.values["tpm"].sum(axis=1, keepdims=True)
+    if model.initial_rule == "stationary":
+        initial = chain.stationary(tpm)
+    else:
+        initial = model.values.get("initial", jnp.ones(model.n_states, tpm.dtype))
+    return safe_log(tpm), safe_log(initial / initial.sum())
+
+
+def scored(series: Series, lags_needed: Int[Array, " states"]) -> Bool[Array, "states rows"]:
+    """Where a response counts. Elsewhere its density is 1."""
+    return series.run > lags_needed[:, None]
+
+
+def log_densities(family: Family, series: Series) -> PerRow:
+    """One response's log-densities in a block, scored or not."""
+    columns = family.at(np.s_[:, None])
+    lags = [series.lagged(lag + 1) for lag in range(family.n_lags)]
+    return columns.log_density(series.lagged(0), columns.centre(lags))
+
+
+def log_weights(
+    model: HMM, log_initial: Float[Array, " states"], data: Encoded, block: Blocks, starts: Starts
+) -> PerRow:
+    """A block's log-densities, with the initial distribution in each segment's first row."""
+    first = log_initial[:, None]
+    if starts is not None:
+        first = jnp.where(starts == np.arange(model.n_states)[:, None], 0.0, -jnp.inf)
+    first = jnp.where(block.padded, -float(np.log(model.n_states)), first)
+    total = jnp.where(block.restart, first, 0.0).astype(data.dtype)
+    for response, family in model.emissions.items():
+        series = block.series[response]
+        counts = scored(series, data.lags_needed[response])
+        total += jnp.where(counts, log_densities(family, series), 0.0)
+    return total
+
+
+def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None) -> Starts:
+    """For `initial="per_track"`, the state in which each segment starts; else None.
+
+    A segment's likelihood is linear in its initial distribution, so the estimate puts all its mass
+    on one state: the most probable one under a uniform start. Solving for it here spares the
+    optimiser a parameter per track.
+    """
+    if model.initial_rule != "per_track":
+        return None
+    model = jax.lax.stop_gradient(model)
+    log_tpm, uniform = log_chain(model)
+
+    def run(arithmetic: Arithmetic) -> Array:
+        def weigh(block: Blocks) -> PerRow:
+            return log_weights(model, uniform, data, block, None)
+
+        blocks = data.blocks
+        past = passes.forward(arithmetic, log_tpm, blocks.restart, blocks, data.n_used, weigh)
+        return passes.smooth(past)[0].argmax(axis=1)
+
+    return run(arithmetic) if arithmetic else in_fastest_exact_arithmetic(run, log_tpm)
+
+
+def _terms(
+    model: HMM, data: Encoded, arithmetic: Arithmetic | None = None
+) -> tuple[Float[Array, "states states"], passes.PerState]:
+    log_tpm, log_initial = log_chain(model)
+
+    # Computing a block's densities again for the gradient is faster than storing their parts.
+    @jax.checkpoint
+    def step(_: None, block: Any) -> tuple[None, PerRow]:
+        return None, log_weights(model, log_initial, data, *block)
+
+    blocks = data.blocks, best_starts(model, data, arithmetic)
+    return log_tpm, scan_blocks(step, None, blocks, data.n_used)[1]

@@ -1,0 +1,120 @@
+"""The log-likelihood with its gradient and its curvature, in an optimiser's coordinates.
+
+By Fisher's identity the gradient is a sum over rows and states of the log-density's derivative
+times the smoothed probability of the state. The outer products of the same terms estimate the
+information matrix: one block for the chain, and one for each response in each state.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from arhmm_jax.model.coordinates import Coordinates
+from arhmm_jax.model.encoded import Blocks, Encoded, Series
+from arhmm_jax.model.family import Family
+from arhmm_jax.model.likelihood import (
+    PerRow,
+    best_starts,
+    log_chain,
+    log_densities,
+    log_weights,
+    scored,
+)
+from arhmm_jax.recursions import passes
+from arhmm_jax.recursions.arithmetic import SCALED
+
+
+class Scores(NamedTuple):
+    log_likelihood: Float[Array, ""]
+    gradient: Float[Array, " coordinates"]
+    information: Float[Array, "coordinates coordinates"]
+
+
+def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data: Encoded) -> Scores:
+    """Evaluate the model at `vector`, whose bounds keep `SCALED` arithmetic exact."""
+    logits, tables = coordinates.split(vector)
+    (log_tpm, log_initial), chain_slopes = _slopes(
+        lambda logits: log_chain(coordinates.chain(logits)), logits, np.eye(len(logits))
+    )
+    # States share no parameter, so one direction serves a column of all states at once. The extra
+    # direction is a placeholder for `_moments`.
+    families, slopes = zip(
+        *(
+            _slopes(partial(coordinates.family, i), t, np.eye(t.shape[1] + 1, t.shape[1]))
+            for i, t in enumerate(tables)
+        ),
+        strict=True,
+    )
+    model = coordinates.chain(logits).replace(families=families)
+
+    def weigh(block: Any) -> PerRow:
+        return log_weights(model, log_initial, data, *block)
+
+    def add_block(totals: Any, block: Blocks, probabilities: PerRow) -> tuple[Any, None]:
+        first = jnp.where(block.restart & ~block.padded, probabilities, 0.0)
+        parts = [first.sum(axis=1), (first**2).sum(axis=1)]
+        for response, family, slope in zip(model.responses, families, slopes, strict=True):
+            series = block.series[response]
+            weights = jnp.where(scored(series, data.lags_needed[response]), probabilities, 0.0)
+            parts.append(_moments(family, slope, series, weights))
+        return jax.tree.map(jnp.add, totals, parts), None
+
+    blocks = data.blocks, best_starts(model, data, SCALED)
+    past = passes.forward(SCALED, log_tpm, data.blocks.restart, blocks, data.n_used, weigh)
+    zeros = [jnp.zeros(model.n_states)] * 2
+    zeros += [jnp.zeros((len(t), t.shape[1] + 1, t.shape[1] + 1)) for t in tables]
+    smoother, (first, first_squares, *moments), _ = passes.backward(
+        past, add_block, zeros, data.blocks
+    )
+
+    slope = jnp.concatenate([chain_slopes[0].reshape(len(logits), log_tpm.size), chain_slopes[1]], 1)
+    counts = jnp.concatenate([smoother.transitions.ravel(), first])
+    squares = jnp.concatenate([smoother.squares.ravel(), first_squares])
+    gradient = jnp.concatenate([slope @ counts, *(m[:, -1, :-1].ravel() for m in moments)])
+    diagonal = [((slope * squares) @ slope.T)[None], *(m[:, :-1, :-1] for m in moments)]
+    return Scores(past.log_likelihood, gradient, _block_diagonal(diagonal))
+
+
+def _slopes(function: Callable[[Array], Any], x: Array, directions: np.ndarray) -> tuple[Any, Any]:
+    """The value of `function` at `x`, and its derivative along each of the directions."""
+
+    def along(direction: Array) -> tuple[Any, Any]:
+        return jax.jvp(function, (x,), (jnp.broadcast_to(direction, x.shape),))
+
+    return jax.vmap(along, out_axes=(None, 0))(directions)
+
+
+def _moments(
+    family: Family, slopes: Family, series: Series, weights: PerRow
+) -> Float[Array, "states directions directions"]:
+    """Sum the outer products of a block's weighted scores.
+
+    The last direction is set to 1 in every row, so the same matrix product also sums the scores.
+    """
+
+    def score(slope: Family) -> PerRow:
+        return weights * jax.jvp(lambda f: log_densities(f, series), (family,), (slope,))[1]
+
+    terms = jax.vmap(score, out_axes=1)(slopes)
+    terms += np.eye(terms.shape[1])[:, -1:]
+    return jnp.einsum("npt,nqt->npq", terms, terms)
+
+
+def _block_diagonal(stacks: list[Float[Array, "_ size size"]]) -> Float[Array, "total total"]:
+    """Set stacks of square blocks along a diagonal, with a single gather."""
+    size = sum(stack.shape[0] * stack.shape[1] for stack in stacks)
+    source = np.zeros((size, size), np.int32)
+    position, start = 1, 0
+    for stack in stacks:
+        count, width, _ = stack.shape
+        for _ in range(count):
+            block = np.s_[start : start + width]
+            source[block, block] = position + np.arange(width**2).reshape(width, width)
+            position, start = position + width**2, start + width
+    entries = jnp.concatenate([jnp.zeros(1), *(stack.ravel() for stack in stacks)])
+    return entries.at[source].get(mode="promise_in_bounds")

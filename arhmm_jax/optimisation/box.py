@@ -1,0 +1,72 @@
+"""Bounds on coordinates, and quadratic models within them."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+Vector = Float[Array, " n"]
+Matrix = Float[Array, "n n"]
+
+LEAST_CURVATURE = 1e-12
+"""Added to every diagonal, so that a coordinate without any effect counts as settled."""
+
+
+class Box(NamedTuple):
+    """A lower and an upper bound for each coordinate. They may be infinite, or equal."""
+
+    lower: Vector
+    upper: Vector
+
+    def clip(self, x: Vector) -> Vector:
+        return jnp.minimum(jnp.maximum(x, self.lower), self.upper)
+
+
+def predicted_gain(
+    x: Vector, gradient: Vector, information: Matrix, box: Box, tolerance: Float[Array, ""] | float
+) -> Float[Array, ""]:
+    """The decrease that a Newton step promises: 0 just where the optimality conditions hold.
+
+    It has the objective's unit and none of the coordinates'. A coordinate is left out if its
+    gradient points at its nearer bound, and going there would gain less than `tolerance`.
+    """
+    below, above = x - box.lower, box.upper - x
+    ahead, behind = jnp.where(gradient > 0, below, above), jnp.where(gradient > 0, above, below)
+    held = (ahead <= behind) & (ahead < tolerance / jnp.abs(gradient))
+    return -jnp.sum(gradient * _newton_step(information, gradient, ~held)) / 2
+
+
+def minimise_quadratic(matrix: Matrix, gradient: Vector, box: Box) -> Vector:
+    """A step, in a box around 0, down the quadratic with this positive definite `matrix`.
+
+    It follows Newton's direction until a bound blocks it, holds that coordinate there, and goes on
+    with the others. So the step always descends, and it lands on bounds exactly.
+    """
+
+    def advance(state: tuple[Vector, Array, Array]) -> tuple[Vector, Array, Array]:
+        step, free, _ = state
+        direction = _newton_step(matrix, gradient + jnp.sum(matrix * step, axis=1), free)
+        bound = jnp.where(direction > 0, box.upper, box.lower)
+        room = jnp.where(free & (direction != 0), (bound - step) / direction, jnp.inf)
+        length = jnp.minimum(room.min(), 1.0)
+        blocked = room <= length
+        return jnp.where(blocked, bound, step + length * direction), free & ~blocked, length < 1
+
+    free = jnp.where(gradient > 0, box.lower < 0, box.upper > 0)
+    start = jnp.zeros_like(gradient), free, jnp.array(True)
+    return jax.lax.while_loop(lambda state: state[2], advance, start)[0]
+
+
+def diagonal(matrix: Matrix) -> Vector:
+    return jnp.sum(matrix * np.eye(len(matrix)), axis=1) + LEAST_CURVATURE
+
+
+def _newton_step(matrix: Matrix, gradient: Vector, free: Bool[Array, " n"]) -> Vector:
+    """Solve for the free coordinates; the others stay at 0."""
+    identity = np.eye(len(gradient))
+    ridge = identity * (1e-10 * matrix + LEAST_CURVATURE)
+    system = jnp.where(free & free[:, None], matrix + ridge, identity)
+    factor = jax.lax.linalg.cholesky(system, symmetrize_input=False)
+    return jax.scipy.linalg.cho_solve((factor, True), jnp.where(free, -gradient, 0.0))

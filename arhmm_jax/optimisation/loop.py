@@ -1,0 +1,90 @@
+"""The loop that drives an optimiser, and decides whether it has converged."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int
+
+from arhmm_jax.optimisation.bfgs import BoundedBFGS
+from arhmm_jax.optimisation.box import Box, Matrix, Vector, predicted_gain
+from arhmm_jax.optimisation.folding import folded
+
+Objective = Callable[[Vector], tuple[Float[Array, ""], Vector, Matrix]]
+"""Returns the value, the gradient, and a positive semi-definite estimate of the Hessian."""
+
+
+class Limits(NamedTuple):
+    """When to stop: at a predicted gain below `tolerance`, after `evaluations` in all, or after
+    `patience` evaluations in a row that gained less than `tolerance`."""
+
+    tolerance: float
+    evaluations: int
+    patience: int
+
+
+class Solution(NamedTuple):
+    """The best point found, with its value, gradient and predicted gain."""
+
+    point: Vector
+    value: Float[Array, ""]
+    gradient: Vector
+    gain: Float[Array, ""]
+    converged: Bool[Array, ""]
+    n_evaluations: Int[Array, ""]
+
+
+class _Progress(NamedTuple):
+    best: Solution
+    trial: Vector
+    optimizer: optax.OptState
+    idle: Int[Array, ""]
+
+
+def minimise(
+    objective: Objective,
+    start: Vector,
+    box: Box,
+    optimizer: optax.GradientTransformation,
+    limits: Limits,
+) -> Solution:
+    """Minimise within `box`. Pure: it can be jitted and vmapped."""
+    boxed = optimizer if isinstance(optimizer, BoundedBFGS) else folded(optimizer, box)
+
+    @jax.custom_jvp
+    def value_fn(x: Vector) -> Float[Array, ""]:
+        return objective(x)[0]
+
+    @value_fn.defjvp
+    def _(primals: tuple[Vector], tangents: tuple[Vector]) -> tuple[Array, Array]:
+        value, gradient, _ = objective(*primals)
+        return value, gradient @ tangents[0]
+
+    def advance(now: _Progress) -> _Progress:
+        value, gradient, information = objective(now.trial)
+        gain = predicted_gain(now.trial, gradient, information, box, limits.tolerance)
+        finite = jnp.isfinite(value + gain)
+        noise = limits.tolerance + 1e-13 * jnp.abs(value)
+        converged = finite & (gain < limits.tolerance) & (value <= now.best.value + noise)
+        count = now.best.n_evaluations + 1
+        better = converged | (finite & (value < now.best.value))
+        best = jax.tree.map(
+            lambda new, old: jnp.where(better, new, old),
+            Solution(now.trial, value, gradient, gain, converged, count),
+            now.best._replace(n_evaluations=count),
+        )
+        idle = jnp.where(value < now.best.value - limits.tolerance, 0, now.idle + 1)
+        extras = {"value": value, "information": information, "box": box, "value_fn": value_fn}
+        step, state = boxed.update(gradient, now.optimizer, now.trial, **extras)
+        return _Progress(best, box.clip(now.trial + step), state, idle)
+
+    def unfinished(now: _Progress) -> Bool[Array, ""]:
+        in_time = (now.best.n_evaluations < limits.evaluations) & (now.idle < limits.patience)
+        return in_time & ~now.best.converged
+
+    start = box.clip(start)
+    infinity, zero = jnp.array(jnp.inf, start.dtype), jnp.array(0)
+    nothing = Solution(start, infinity, jnp.zeros_like(start), infinity, jnp.array(False), zero)
+    return jax.lax.while_loop(unfinished, advance, _Progress(nothing, start, boxed.init(start), zero)).best

@@ -1,0 +1,1 @@
+"""Forward, backward and Viterbi recursions. They know transitions and log-densities, no more."""

@@ -1,0 +1,45 @@
+"""A fit as a terminal and a notebook show it."""
+
+import html
+import textwrap
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from arhmm_jax.model.hmm import HMM
+from arhmm_jax.results.estimates import parameter_table
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def as_text(headlines: list[str], model: HMM, shares: Float[np.ndarray, " states"]) -> str:
+    head = "\n".join(textwrap.fill(line, 100) for line in headlines + _notes(model))
+    return f"{head}\n\n{_by_state(model, shares).to_string()}"
+
+
+def as_html(headlines: list[str], model: HMM, shares: Float[np.ndarray, " states"]) -> str:
+    head = "<br>".join(html.escape(line) for line in headlines + _notes(model))
+    return f"<p>{head}</p>{_by_state(model, shares).to_html()}"
+
+
+def _by_state(model: HMM, shares: Float[np.ndarray, " states"]) -> pd.DataFrame:
+    """A row per parameter and a column per state, as text."""
+    rows: dict[tuple[str, str], list[str]] = {}
+    for part, name, state, estimate in parameter_table(model).itertuples(index=False):
+        is_share = part == "chain" or name.startswith("phi")
+        cells = rows.setdefault((part, name.replace("to_", "to state ")), [""] * model.n_states)
+        cells[state] = f"{estimate:.4f}" if is_share else f"{estimate:#.5g}".rstrip(".")
+    rows["chain", "share of rows"] = [f"{share:.4f}" for share in shares]
+    columns = [f"state {state}" for state in range(model.n_states)]
+    return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(list(rows)), columns)
+
+
+def _notes(model: HMM) -> list[str]:
+    return [
+        f"The coefficients of {response!r} sum to 1 in state {state}, so it has no steady mean there."
+        for response, family in model.emissions.items()
+        for state in np.flatnonzero(family.phi.sum(axis=1) > 1 - 1e-4)
+    ]

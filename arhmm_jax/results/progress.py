@@ -1,0 +1,30 @@
+"""A progress bar that appears only once work has turned out to be long."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+PATIENCE_SECONDS = 2.0
+
+
+@contextmanager
+def progress_bar(title: str, unit: str, show: bool | None) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes the amounts done and planned."""
+    if show is None:
+        show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    began, bar = time.monotonic(), None
+
+    def report(done: int, planned: int) -> None:
+        nonlocal bar
+        if not show or time.monotonic() - began < PATIENCE_SECONDS:
+            return
+        if bar is None:
+            from tqdm import tqdm
+
+            bar = stack.enter_context(tqdm(desc=title, unit=unit, total=planned, initial=done, leave=False))
+        bar.n, bar.total = done, planned
+        bar.refresh()
+
+    with ExitStack() as stack:
+        yield report
