@@ -1,5 +1,6 @@
 """From a table to the blocks of arrays that compiled code reads."""
 
+import os
 from typing import Any
 
 import jax
@@ -14,8 +15,7 @@ from arhmm_jax.model.encoded import Blocks, Encoded, Series
 from arhmm_jax.model.family import Column, Family
 from arhmm_jax.model.hmm import HMM
 
-import os
-BLOCK_ROWS = int(os.environ.get("BR",504))
+BLOCK_ROWS = int(os.environ.get("BR", 504))
 """Enough rows to hide the cost of a loop step, and no power of two, which would alias in the cache."""
 
 _capacities_in_use: dict[object, set[int]] = {}

@@ -48,7 +48,9 @@ def _csv(path: Path, **options: Any) -> pd.DataFrame:
     try:
         return pd.read_csv(path, skipinitialspace=True, low_memory=False, **options)
     except OSError as error:
-        raise InputError(f"It cannot be read ({error.strerror or error}). Check the path.") from None
+        raise InputError(
+            f"It cannot be read ({error.strerror or error}). Check the path."
+        ) from None
     except (ValueError, EOFError) as error:
         raise InputError(
             f"It cannot be read ({str(error).strip()}). Save it as CSV in UTF-8, with commas between "

@@ -18,6 +18,7 @@ from arhmm_jax.data.table import (
 )
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.modules import replaced
 
 
 @dataclass(frozen=True)
@@ -68,4 +69,4 @@ def read_responses(model: HMM, tracks: Any, *, adapt: bool = False) -> tuple[HMM
         source = np.argsort(groups, kind="stable")
         groups, values = groups[source], {name: x[source] for name, x in values.items()}
     responses = Responses(values, first_rows(groups), source, frame.copy(deep=False))
-    return model.replace(families=tuple(families)), responses
+    return replaced(model, families=tuple(families)), responses

@@ -22,7 +22,9 @@ def as_frame(table: Any) -> pd.DataFrame:
             table = pd.DataFrame(table)
         except (TypeError, ValueError) as error:
             kind = type(table).__name__
-            raise InputError(f"The data, a {kind}, are no table ({error}). Give a DataFrame.") from None
+            raise InputError(
+                f"The data, a {kind}, are no table ({error}). Give a DataFrame."
+            ) from None
     if len(table) == 0:
         raise InputError("The table has no rows. Check the file, or the filter that produced it.")
     if not table.columns.is_unique:

@@ -1,5 +1,6 @@
 """What one start has reached, and whether that is a model worth having."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,13 +13,11 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import scored
 from arhmm_jax.optimisation.loop import Solution
 
-import os
-E=lambda k,v: float(os.environ.get(k,v))
 SPARE_ROWS = 3
 """A state must cover this many more rows than it has parameters for a response."""
 
-ROWS_PER_PARAMETER = E("RPP",5)
-NARROW = E("NARROW",0.1)
+ROWS_PER_PARAMETER = 5
+NARROW = 0.2
 """A state with fewer rows per parameter than the first may not be narrower than the second, as a
 share of the spread of all rows together."""
 
@@ -82,7 +81,9 @@ class Candidate:
             counted = scored(series._replace(run=series.run.ravel()), rows.lags_needed[response])
             covered = (self.probabilities * counted).sum(axis=1)
             size = free.sum(axis=1)
-            few = covered < np.where(narrow.any(axis=1), ROWS_PER_PARAMETER * size, size + SPARE_ROWS)
+            few = covered < np.where(
+                narrow.any(axis=1), ROWS_PER_PARAMETER * size, size + SPARE_ROWS
+            )
             if few.any():
                 return f"a state collapsed onto {covered[few].min():.0f} rows of {response!r}"
         return None

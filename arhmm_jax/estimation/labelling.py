@@ -4,8 +4,8 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from arhmm_jax.model.arrays import as_leaf
 from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.modules import replaced
 
 Permutation = Int[np.ndarray, " states"]
 
@@ -20,11 +20,13 @@ def is_symmetric_under(model: HMM, permutation: Permutation) -> bool:
 
 def with_estimates(model: HMM, estimates: HMM, permutation: Permutation) -> HMM:
     """`model` with the values of `estimates`, whose state `permutation[j]` becomes state j."""
-    moved = jax.tree.map(lambda leaf: np.asarray(leaf)[permutation], estimates)
-    values = moved.values | {"tpm": moved.values["tpm"][:, permutation]}
+    if (permutation != np.arange(model.n_states)).any():
+        moved = jax.tree.map(lambda leaf: np.asarray(leaf)[permutation], estimates)
+        moved = replaced(moved, values=moved.values | {"tpm": moved.tpm[:, permutation]})
+        with jax.enable_x64(True):
+            estimates = jax.device_put(moved)
     families = tuple(
-        family.replace(values=estimated.values)
-        for family, estimated in zip(model.families, moved.families, strict=True)
+        replaced(family, values=estimated.values)
+        for family, estimated in zip(model.families, estimates.families, strict=True)
     )
-    fitted: HMM = model.replace(families=families, values=values)
-    return jax.tree.map(lambda leaf: as_leaf("estimate", leaf), fitted)
+    return replaced(model, families=families, values=estimates.values)

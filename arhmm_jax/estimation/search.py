@@ -22,12 +22,11 @@ from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.optimisation.loop import Limits
 
-E=lambda k,v: int(os.environ.get(k,v))
 WAVE = 8
 """Starts run in waves of this size, so that the result does not depend on the number of cores."""
 
-AGREEING = E("AGREE",6)
-STARTS_PER_STATE = E("SPS",24)
+AGREEING = 6
+STARTS_PER_STATE = 24
 SMALL_DATA_ROWS = 1000
 """The search ends when `AGREEING` starts have found the best optimum, or after `STARTS_PER_STATE`
 for each state. Small data have more optima and cost less, so they get at least three waves."""
@@ -86,7 +85,11 @@ class _Search:
         self.finished = 0
         coordinates = self.starts.coordinates
         problem = Problem(
-            coordinates, on_device(rows), coordinates.bounds(model), settings.penalty, settings.limits
+            coordinates,
+            on_device(rows),
+            coordinates.bounds(model),
+            settings.penalty,
+            settings.limits,
         )
         first = np.full(rows.blocks.restart.size, np.nan)
         first[: self.n_rows] = responses.values[model.responses[0]]
@@ -115,8 +118,12 @@ class _Search:
         if self.settings.n_starts == 1 or n_blocks <= 4 * SCREENING_BLOCKS:
             return self._explore(whole)
         rows, chosen = spread_sample(whole.rows, SCREENING_BLOCKS)
-        problem = whole.problem._replace(data=on_device(rows), penalty=whole.problem.penalty * SCREENING_BLOCKS / n_blocks)
-        screened = self._explore(Yardstick(problem, rows, whole.first_response[chosen], whole.pooled))
+        problem = whole.problem._replace(
+            data=on_device(rows), penalty=whole.problem.penalty * SCREENING_BLOCKS / n_blocks
+        )
+        screened = self._explore(
+            Yardstick(problem, rows, whole.first_response[chosen], whole.pooled)
+        )
         finalists = screened[:1] if self._has_values() else []
         remaining = screened
         while remaining and len(finalists) < FINALISTS:
@@ -156,7 +163,7 @@ class _Search:
             return Candidate(jax.tree.map(np.asarray, solution), model, yardstick)
 
         planned = self.finished + len(vectors) + max(still_to_come, 0)
-        pool = ThreadPoolExecutor(E("NT",os.cpu_count()))
+        pool = ThreadPoolExecutor(os.cpu_count())
         try:
             futures = [pool.submit(run, vector) for vector in vectors]
             while pending := wait(futures, timeout=0.25).not_done:

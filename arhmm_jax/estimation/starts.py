@@ -15,7 +15,7 @@ from arhmm_jax.model.parameters import Known
 SAMPLE_BLOCKS = 16
 Labels = Int[np.ndarray, "starts rows"]
 import os
-E=lambda k,v: float(os.environ.get(k,v))
+
 
 def spread_sample(data: Encoded, n_blocks: int) -> tuple[Encoded, Int[np.ndarray, " blocks"]]:
     """At most `n_blocks` blocks from all over the data, each starting a segment, and their numbers."""
@@ -49,7 +49,7 @@ class _Response:
             squared = sum(np.vecdot(weights, (x - m) ** 2) for x, m in zip(self.now, means))
             squared += sum(np.vecdot(weights, (x - m) ** 2) for x, m in zip(self.before, means))
             change = weights @ ((self.now - self.before) ** 2).sum(axis=0)
-            total = np.clip(1 - change / (squared + 1e-300), E("PMIN",0.2), 0.98)[..., None]
+            total = np.clip(1 - change / (squared + 1e-300), 0.2, 0.98)[..., None]
         centre = tuple(total * x + (1 - total) * m for x, m in zip(self.before, means))
         shares = 0.5 ** np.arange(self.family.n_lags)
         phi = total * shares / max(shares.sum(), 1)
@@ -74,7 +74,7 @@ class Starts:
         ]
         self.n_rows = len(self.responses[0].seen)
         scales = (np.abs(r.now[0] * r.seen).sum() / max(r.seen.sum(), 1) for r in self.responses)
-        self.coordinates = Coordinates(model, tuple(np.asarray(s or 1.0) for s in scales))
+        self.coordinates = Coordinates.of(model, tuple(float(s or 1) for s in scales))
 
     def vectors(self, numbers: range) -> Float[np.ndarray, "starts coordinates"]:
         """The starts with these numbers. The model's own values, where it has any, go into start 0."""
@@ -89,13 +89,15 @@ class Starts:
 
     def pooled(self) -> Float[np.ndarray, " coordinates"]:
         """A vector in which every state describes all the rows."""
-        everything = np.ones((1, self.model.n_states, self.n_rows))
-        chain, _ = self._moments(np.zeros((1, self.n_rows), int))
-        return self.coordinates.vectors(chain, [r.guess(everything) for r in self.responses])[0]
+        n = self.model.n_states
+        guesses = [response.guess(np.ones((1, 1, self.n_rows))) for response in self.responses]
+        emissions = [{name: x.repeat(n, axis=1) for name, x in guess.items()} for guess in guesses]
+        chain = {"tpm": np.full((1, n, n), 1 / n), "initial": np.full((1, n), 1 / n)}
+        return self.coordinates.vectors(chain, emissions)[0]
 
     def _moments(self, labels: Labels) -> tuple[dict[str, Known], list[dict[str, Known]]]:
         n = self.model.n_states
-        membership = (labels[:, None] == np.arange(n)[:, None]) + E("BLEND",0.05) / n
+        membership = (labels[:, None] == np.arange(n)[:, None]) + 0.05 / n
         # The first response rises with the state's number, as it will in the result.
         level = membership @ (self.responses[0].now[0] * self.responses[0].seen)
         ranking = np.argsort(level / (membership @ self.responses[0].seen + 1e-300), axis=1)
@@ -118,7 +120,7 @@ class Starts:
         random = np.random.default_rng([self.seed, number])
         window = random.choice([1, 3, 7, 15])
         traits = _moving_average(self._traits, window)
-        traits *= random.exponential(size=(len(traits), 1)) ** E("POW",1.0)
+        traits *= random.exponential(size=(len(traits), 1))
         seeds = traits[:, random.choice(self.n_rows, n, replace=self.n_rows < n)]
         return np.argmin((seeds**2).sum(axis=0)[:, None] - 2 * seeds.T @ traits, axis=0)
 

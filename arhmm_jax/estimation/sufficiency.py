@@ -5,7 +5,7 @@ import numpy as np
 from arhmm_jax.data.responses import Responses
 from arhmm_jax.errors import InputError
 from arhmm_jax.estimation.candidates import SPARE_ROWS
-from arhmm_jax.model.coordinates import column_names
+from arhmm_jax.model.coordinates import table_columns
 from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
 
@@ -15,7 +15,7 @@ def require_enough(model: HMM, responses: Responses, rows: Encoded) -> None:
     for response, family in model.emissions.items():
         x = responses.values[response]
         usable = int((rows.blocks.series[response].run > family.n_lags).sum())
-        needed = model.n_states * (len(column_names(family)) + SPARE_ROWS)
+        needed = model.n_states * (len(table_columns(family)) + SPARE_ROWS)
         if usable < needed:
             longest = np.diff(np.flatnonzero(responses.first), append=len(x)).max()
             raise InputError(

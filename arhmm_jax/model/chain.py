@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.model.arrays import is_traced
+from arhmm_jax.model.modules import is_traced
 from arhmm_jax.model.parameters import SMALLEST_START
 
 

@@ -1,56 +1,57 @@
 """A model's free parameters as one vector in a box, for an optimiser to move."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-import equinox as eqx
+import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from arhmm_jax.model import chain
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.parameters import FAR, Known, Spread
+from arhmm_jax.model.modules import replaced
+from arhmm_jax.model.parameters import FAR, Known, Parameter, Spread
 
 
-class Coordinates(eqx.Module):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Coordinates:
     """The map between a vector and the models of one shape.
 
     The vector holds the chain's logits, then for each response a table with a row per state and a
-    column per parameter and lag. Every state has the largest order, and `bounds` holds the lags
-    beyond its own at 0, so that all orders share one compiled program.
+    column per lag and per other parameter. Every state has the largest order, and `bounds` holds the
+    lags beyond its own at 0, so that all orders share one compiled program.
 
     Attributes:
         template: The model, without the values that are to be estimated.
         scales: For each response a typical value, which takes the unit out of its coordinates.
+        columns: For each response, the parameter that each column of its table belongs to.
     """
 
     template: HMM
-    scales: tuple[Float[np.ndarray, ""], ...]
+    scales: tuple[float, ...]
+    columns: tuple[tuple[Parameter, ...], ...] = field(metadata={"static": True})
 
-    def __init__(self, model: HMM, scales: tuple[Float[np.ndarray, ""], ...]) -> None:
-        families = tuple(family.replace(values={}) for family in model.families)
+    @classmethod
+    def of(cls, model: HMM, scales: tuple[float, ...]) -> Self:
+        families = tuple(replaced(family, values={}) for family in model.families)
         fixed = {"initial": model.values["initial"]} if model.initial_rule == "given" else {}
-        self.template = model.replace(families=families, values=fixed).canonical()
-        self.scales = scales
+        template = replaced(model, families=families, values=fixed).canonical()
+        return cls(template, scales, tuple(table_columns(family) for family in families))
 
     @property
     def n_logits(self) -> int:
         n = self.template.n_states
         return (n + (self.template.initial_rule == "estimated")) * (n - 1)
 
-    @property
-    def size(self) -> int:
-        columns = sum(len(column_names(family)) for family in self.template.families)
-        return self.n_logits + self.template.n_states * columns
-
     def split(self, vector: Any) -> tuple[Any, list[Any]]:
-        """The chain's logits and each response's table, as views of the last axis."""
-        tables, start = [], self.n_logits
-        for family in self.template.families:
-            shape = self.template.n_states, len(column_names(family))
-            stop = start + shape[0] * shape[1]
-            tables.append(vector[..., start:stop].reshape(*vector.shape[:-1], *shape))
+        """The chain's logits and each response's table, from the last axis."""
+        n, tables, start = self.template.n_states, [], self.n_logits
+        for columns in self.columns:
+            stop = start + n * len(columns)
+            tables.append(vector[..., start:stop].reshape(*vector.shape[:-1], n, len(columns)))
             start = stop
         return vector[..., : self.n_logits], tables
 
@@ -60,7 +61,7 @@ class Coordinates(eqx.Module):
         values = {"tpm": chain.from_logits(logits[: n * (n - 1)].reshape(n, n - 1))}
         if self.template.initial_rule == "estimated":
             values["initial"] = chain.from_logits(logits[None, n * (n - 1) :])[0]
-        return self.template.replace(values=self.template.values | values)
+        return replaced(self.template, values=self.template.values | values)
 
     def family(self, index: int, table: Float[Array, "states columns"]) -> Family:
         """The distribution of the response at `index`."""
@@ -70,22 +71,15 @@ class Coordinates(eqx.Module):
             if name == "phi":
                 raw = table[:, : family.n_lags]
             else:
-                raw = table[:, column_names(family).index(name)]
+                raw = table[:, self.columns[index].index(parameter)]
             values[name] = parameter.constrain(raw, values | {"scale": self.scales[index]})
-        return family.replace(values=values)
+        return replaced(family, values=values)
 
     def families(self, vector: Float[Array, " coordinates"]) -> tuple[Family, ...]:
         return tuple(self.family(index, table) for index, table in enumerate(self.split(vector)[1]))
 
     def model(self, vector: Float[Array, " coordinates"]) -> HMM:
-        return self.chain(self.split(vector)[0]).replace(families=self.families(vector))
-
-    def spreads(self) -> Bool[np.ndarray, " coordinates"]:
-        """Which coordinates set the width of a state."""
-        mask = np.zeros(self.size, bool)
-        for family, table in zip(self.template.families, self.split(mask)[1], strict=True):
-            table[:] = [isinstance(family.parameters()[n], Spread) for n in column_names(family)]
-        return mask
+        return replaced(self.chain(self.split(vector)[0]), families=self.families(vector))
 
     def vectors(
         self, chain_values: Mapping[str, Known], emissions: list[dict[str, Known]]
@@ -94,29 +88,29 @@ class Coordinates(eqx.Module):
         parts = [chain.to_logits(chain_values["tpm"])]
         if self.template.initial_rule == "estimated":
             parts.append(chain.to_logits(chain_values["initial"][:, None]))
-        for family, values, scale in zip(
-            self.template.families, emissions, self.scales, strict=True
-        ):
-            columns = [
-                np.atleast_3d(parameter.unconstrain(values[name], values | {"scale": scale}))
-                for name, parameter in family.parameters().items()
-            ]
-            parts.append(np.concatenate(columns, axis=-1))
+        for columns, values, scale in zip(self.columns, emissions, self.scales, strict=True):
+            context = values | {"scale": scale}
+            raws = [p.unconstrain(values[p.name], context) for p in dict.fromkeys(columns)]
+            parts.append(np.concatenate([np.atleast_3d(raw) for raw in raws], axis=-1))
         return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=-1)
 
     def bounds(self, model: HMM) -> Float[np.ndarray, "2 coordinates"]:
         """The lower and the upper bounds under which each state has its order in `model`."""
-        parts = [np.tile([-FAR, FAR], (self.n_logits, 1))]
-        for family in model.families:
-            parameters = family.parameters()
-            row = [parameters[name].bounds for name in column_names(family)]
-            table = np.tile(row, (model.n_states, 1, 1))
-            for state, order in enumerate(np.atleast_1d(family.order)):
-                table[state, order : family.n_lags] = 0.0
-            parts.append(table.reshape(-1, 2))
-        return np.concatenate(parts).T
+        pairs = [(-FAR, FAR)] * self.n_logits
+        for columns, family in zip(self.columns, model.families, strict=True):
+            for order in family.orders:
+                unused = range(order, family.n_lags)
+                pairs += [(0.0, 0.0) if i in unused else p.bounds for i, p in enumerate(columns)]
+        return np.array(pairs).T
+
+    def spreads(self) -> Bool[np.ndarray, " coordinates"]:
+        """Which coordinates set the width of a state."""
+        n = self.template.n_states
+        tables = [isinstance(p, Spread) for columns in self.columns for p in columns * n]
+        return np.array([False] * self.n_logits + tables)
 
 
-def column_names(family: Family) -> list[str]:
+def table_columns(family: Family) -> tuple[Parameter, ...]:
     """The parameter that each column of a response's table belongs to."""
-    return ["phi"] * family.n_lags + [name for name in family.parameters() if name != "phi"]
+    phi, *others = family.parameters().values()
+    return (phi,) * family.n_lags + tuple(others)

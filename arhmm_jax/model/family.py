@@ -1,8 +1,7 @@
 """What all state-dependent distributions share: parameters by name, and the autoregression."""
 
-import copy
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -12,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from arhmm_jax.errors import InputError, whole_number
-from arhmm_jax.model.arrays import as_leaf, is_traced
+from arhmm_jax.model.modules import as_leaf, is_traced, replaced
 from arhmm_jax.model.parameters import Coefficients, Known, Parameter
 
 MAX_ORDER = 50
@@ -101,9 +100,14 @@ class Family(eqx.Module):
         return _declared(type(self))
 
     @property
+    def orders(self) -> tuple[int, ...]:
+        """The order of each state, once the family is part of a model."""
+        return (self.order,) if isinstance(self.order, int) else self.order
+
+    @property
     def n_lags(self) -> int:
         """The largest order over the states."""
-        return self.order if isinstance(self.order, int) else max(self.order)
+        return max(self.orders)
 
     def centre(self, lags: Sequence[Features]) -> Features:
         """The centre, given the features of the last values, the most recent first."""
@@ -113,10 +117,6 @@ class Family(eqx.Module):
             sum((weight * lag[i] for weight, lag in zip(phi, lags, strict=False)), rest * steady)
             for i, steady in enumerate(self.embed(self.values["mean"]))
         )
-
-    def replace(self, **fields: Any) -> Self:
-        """A copy with other fields, unchecked."""
-        return replaced(self, fields)
 
     def at(self, index: Any) -> Self:
         """The family with `index` applied to the state axis of every parameter."""
@@ -139,17 +139,10 @@ class Family(eqx.Module):
                     f"phi does not match order={order}. Give each state as many coefficients as "
                     "its order, or leave order out."
                 )
-        return self.replace(order=order)
+        return replaced(self, order=order)
 
 
 @cache
 def _declared(family: type) -> dict[str, Parameter]:
     attributes = [item for base in reversed(family.__mro__) for item in vars(base).items()]
     return {name: value for name, value in attributes if isinstance(value, Parameter)}
-
-
-def replaced(module: Any, fields: Mapping[str, Any]) -> Any:
-    """A copy of a module with other fields. Unlike `eqx.tree_at`, it reaches static ones."""
-    duplicate = copy.copy(module)
-    vars(duplicate).update(fields)
-    return duplicate

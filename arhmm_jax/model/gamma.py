@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.family import Column, Family, Features, Order
+from arhmm_jax.model.modules import replaced
 from arhmm_jax.model.parameters import (
     Known,
     Parameter,
@@ -59,7 +60,7 @@ class Gamma(Family):
 
     def adapted_to(self, x: Column) -> Self:
         if self.has_zero_mass is None and (x == 0).any():
-            return self.replace(has_zero_mass=True)
+            return replaced(self, has_zero_mass=True)
         return self
 
     def refusals(self, x: Column) -> list[tuple[Bool[np.ndarray, " rows"], str]]:

@@ -9,8 +9,8 @@ from jaxtyping import Array
 
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.model import chain
-from arhmm_jax.model.arrays import as_leaf, is_traced, readable
-from arhmm_jax.model.family import Family, replaced
+from arhmm_jax.model.family import Family
+from arhmm_jax.model.modules import as_leaf, is_traced, readable, replaced
 
 MAX_STATES = 30
 
@@ -89,17 +89,13 @@ class HMM(eqx.Module):
         """The initial distribution δ where it is given or has been estimated, else its rule."""
         return readable(self.values.get("initial", self.initial_rule))
 
-    def replace(self, **fields: Any) -> Self:
-        """A copy with other fields, unchecked."""
-        return replaced(self, fields)
-
     def canonical(self) -> Self:
         """The model as compiled code takes it, with each response's largest order in all states.
 
         Models that differ only in their orders and their conditioning then share a program.
         """
-        families = tuple(f.replace(order=(f.n_lags,) * self.n_states) for f in self.families)
-        return self.replace(families=families, conditioning="common")
+        families = tuple(replaced(f, order=(f.n_lags,) * self.n_states) for f in self.families)
+        return replaced(self, families=families, conditioning="common")
 
     def require_values(self) -> None:
         """Refuse a model that lacks a value which its likelihood needs."""

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.model.arrays import readable
+from arhmm_jax.model.modules import readable
 
 Context = Mapping[str, Any]
 Traced = Float[Array, "states *lags"]
@@ -76,13 +76,13 @@ class Coefficients(Parameter):
 
     def constrain(self, raw: Traced, context: Context) -> Traced:
         lag = np.arange(raw.shape[-1])
-        left = jnp.ones_like(raw)
+        left = jnp.full_like(raw, LARGEST_FRACTION)
         for earlier in lag[:-1]:
             left *= 1 - (lag > earlier) * raw[:, earlier, None]
         return raw * left
 
     def unconstrain(self, value: Known, context: Context) -> Known:
-        left = 1 - (np.cumsum(value, axis=-1) - value)
+        left = LARGEST_FRACTION - (np.cumsum(value, axis=-1) - value)
         return value / np.maximum(left, 1e-12)
 
 
@@ -100,7 +100,8 @@ class PositiveMean(Parameter):
         return value > 0
 
     def _unit(self, context: Context) -> Any:
-        return context["scale"] * (MIX + RIDGE / (1 + 1e-9 - context["phi"].sum(axis=-1)))
+        rest = abs(1 - context["phi"].sum(axis=-1)) + 1e-15
+        return context["scale"] * (1 + 0.02 / rest)
 
     def constrain(self, raw: Traced, context: Context) -> Traced:
         return self._unit(context) * jax.nn.softplus(raw)
@@ -108,9 +109,6 @@ class PositiveMean(Parameter):
     def unconstrain(self, value: Known, context: Context) -> Known:
         return _inverse_softplus(value / self._unit(context))
 
-import os
-MIX=float(os.environ.get('MIX',1))
-RIDGE = float(os.environ.get("RIDGE", 0.05))
 
 class Direction(Parameter):
     """A mean angle in radians."""

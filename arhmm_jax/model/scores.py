@@ -25,6 +25,7 @@ from arhmm_jax.model.likelihood import (
     log_weights,
     scored,
 )
+from arhmm_jax.model.modules import replaced
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import SCALED
 
@@ -50,7 +51,7 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
         ),
         strict=True,
     )
-    model = coordinates.chain(logits).replace(families=families)
+    model = replaced(coordinates.chain(logits), families=families)
 
     def weigh(block: Any) -> PerRow:
         return log_weights(model, log_initial, data, *block)
@@ -72,7 +73,9 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
         past, add_block, zeros, data.blocks
     )
 
-    slope = jnp.concatenate([chain_slopes[0].reshape(len(logits), log_tpm.size), chain_slopes[1]], 1)
+    slope = jnp.concatenate(
+        [chain_slopes[0].reshape(len(logits), log_tpm.size), chain_slopes[1]], 1
+    )
     counts = jnp.concatenate([smoother.transitions.ravel(), first])
     squares = jnp.concatenate([smoother.squares.ravel(), first_squares])
     gradient = jnp.concatenate([slope @ counts, *(m[:, -1, :-1].ravel() for m in moments)])

@@ -11,6 +11,15 @@ from arhmm_jax.model.family import Column, Family, Features, Order
 from arhmm_jax.model.parameters import Direction, Known, Spread
 
 
+TIP = 1e-3
+"""The length of the weighted sum of unit vectors below which it is no longer scaled up to 1.
+
+The sum has no direction where its terms cancel, and next to that point one row can be given any
+mean. The likelihood of a short track often rises toward such a point without having a maximum.
+Rounding off the tip of the cone |z| gives it one, and changes nothing in any other row.
+"""
+
+
 class VonMises(Family):
     """Turning angles in radians: von Mises about `Arg(Σ φ_k e^{i x_{t-k}} + (1 - Σ φ_k) e^{i μ})`.
 
@@ -83,6 +92,7 @@ class VonMises(Family):
 
 def _cos_between(unit: Any, vector: Any) -> Any:
     """The cosine of the angle between two vectors, without an arctangent."""
-    squared = vector[0] ** 2 + vector[1] ** 2 + 1e-30
-    length = squared.__array_namespace__().sqrt(squared)
+    squared = vector[0] ** 2 + vector[1] ** 2
+    xp = squared.__array_namespace__()
+    length = xp.sqrt(squared + xp.maximum(TIP**2 - squared, 0) ** 2 / (4 * TIP**2))
     return (unit[0] * vector[0] + unit[1] * vector[1]) / length

@@ -1,5 +1,6 @@
 """The default optimiser: a quasi-Newton method for a box, as an optax transformation."""
 
+import os
 from typing import Any, NamedTuple
 
 import jax
@@ -10,8 +11,6 @@ from jaxtyping import Array, Float, Int
 
 from arhmm_jax.optimisation.box import Box, Matrix, Vector, diagonal, minimise_quadratic
 
-import os
-E=lambda k,v: float(os.environ.get(k,v))
 ROUNDING = 1e-14
 """The relative error allowed for in a value, so that the last tiny steps can be accepted."""
 
@@ -72,7 +71,7 @@ def _update(
     def move_on() -> BFGSState:
         scale, matrix, age = _learn(state, value, gradient, information)
         # A quadratic is not trusted far: a logit that leaps loses its gradient and cannot return.
-        reach = jnp.minimum(jnp.maximum(jnp.abs(params) * E("REL",.5), E("CAP",1.0)), (upper - lower) * E("FC",1/3))
+        reach = jnp.minimum(jnp.maximum(jnp.abs(params) / 4, 1.0), (upper - lower) / 3)
         room = Box(jnp.maximum(lower - params, -reach), jnp.minimum(upper - params, reach))
         step = minimise_quadratic(matrix, gradient, room)
         return BFGSState(params, value, gradient, scale, matrix, age, step)
@@ -80,7 +79,7 @@ def _update(
     def go_back() -> BFGSState:
         parabola = -slope / (2 * (value - state.value - slope))
         shrink = jnp.where(parabola > 0.1, jnp.minimum(parabola, 0.5), 0.1)
-        return state._replace(step=shrink * state.step, age=state.age + int(E("BA",0)))
+        return state._replace(step=shrink * state.step)
 
     new = jax.lax.cond(accepted, move_on, go_back)
     return new.point + new.step - params, new
@@ -95,7 +94,7 @@ def _learn(
     if information is not None:
         scale = jnp.sqrt(diagonal(information))
         ratio = scale / state.scale
-        refresh = first | ((state.value - value > E("FARR",1)) & (age >= E("EVERY",3))) | (age > E("OLD",1000))
+        refresh = first | ((state.value - value > 1) & (age >= 3))
         matrix = jnp.where(refresh, information, matrix * ratio * ratio[:, None])
         age = jnp.where(refresh, 0, age)
 

@@ -19,7 +19,9 @@ class FoldedState(NamedTuple):
     inner: optax.OptState
 
 
-def folded(optimizer: optax.GradientTransformation, box: Box) -> optax.GradientTransformationExtraArgs:
+def folded(
+    optimizer: optax.GradientTransformation, box: Box
+) -> optax.GradientTransformationExtraArgs:
     """Let `optimizer` move freely in coordinates that a sine folds into `box`.
 
     Clipping would mislead a line search, and a sigmoid would put each bound infinitely far away.

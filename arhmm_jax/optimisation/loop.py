@@ -87,4 +87,6 @@ def minimise(
     start = box.clip(start)
     infinity, zero = jnp.array(jnp.inf, start.dtype), jnp.array(0)
     nothing = Solution(start, infinity, jnp.zeros_like(start), infinity, jnp.array(False), zero)
-    return jax.lax.while_loop(unfinished, advance, _Progress(nothing, start, boxed.init(start), zero)).best
+    return jax.lax.while_loop(
+        unfinished, advance, _Progress(nothing, start, boxed.init(start), zero)
+    ).best

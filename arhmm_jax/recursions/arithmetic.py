@@ -14,7 +14,7 @@ Values = Float[Array, "..."]
 
 
 class Arithmetic(NamedTuple):
-    """Operations on a representation of probabilities. 
+    """Operations on a representation of probabilities.
 
     `total` sums over the first axis. `pair_sums(a, tpm, b)[i, j]` is the sum over t of the plain
     probabilities `a[i, t] tpm[i, j] b[j, t]`.

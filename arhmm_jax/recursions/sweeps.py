@@ -57,7 +57,9 @@ def _propagate(
     arithmetic: Arithmetic, x: Float[Array, "states *rows"], tpm: Matrix, restart: Array
 ) -> Float[Array, "states *rows"]:
     """Multiply by the transition matrix, which at a restart is all ones."""
-    moved = arithmetic.total(arithmetic.times(x[:, None], tpm.reshape(tpm.shape + (1,) * (x.ndim - 1))))
+    moved = arithmetic.total(
+        arithmetic.times(x[:, None], tpm.reshape(tpm.shape + (1,) * (x.ndim - 1)))
+    )
     return jnp.where(restart, arithmetic.total(x), moved)
 
 

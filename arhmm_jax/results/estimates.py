@@ -19,7 +19,7 @@ def _entries(model: HMM) -> Iterator[tuple[str, str, int, float]]:
             if name != "phi":
                 yield from ((response, name, j, x) for j, x in enumerate(getattr(family, name)))
         for lag in range(family.n_lags):
-            for state, order in enumerate(family.order):
+            for state, order in enumerate(family.orders):
                 if lag < order:
                     yield response, f"phi_{lag + 1}", state, family.phi[state, lag]
     for target, column in enumerate(model.tpm.T):
@@ -35,5 +35,5 @@ def count_parameters(model: HMM, n_segments: int, penalised: bool) -> int:
     count = (n + initials) * (n - 1)
     for family in model.families:
         count += n * (len(family.parameters()) - 1)
-        count += int(np.count_nonzero(family.phi) if penalised else np.sum(family.order))
+        count += int(np.count_nonzero(family.phi) if penalised else sum(family.orders))
     return count

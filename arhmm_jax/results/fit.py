@@ -52,7 +52,8 @@ class Fit:
         covered = winner.probabilities[:, : len(responses.first)].mean(axis=1)
         return cls(
             model=model,
-            loglik=winner.score + settings.penalty * float(sum(f.phi.sum() for f in model.families)),
+            loglik=winner.score
+            + settings.penalty * float(sum(f.phi.sum() for f in model.families)),
             penalty=settings.penalty,
             n_parameters=count_parameters(model, int(responses.first.sum()), settings.penalty > 0),
             n_rows=int(np.any(scored, axis=0).sum()),
@@ -128,7 +129,9 @@ def _verdict(outcome: Outcome, settings: Settings) -> str:
             return "Converged."
         return f"Converged: {outcome.n_agreeing} of {n_starts} starts reached this optimum."
     if not np.isfinite(solution.value):
-        return "Not converged: no start had a finite likelihood. Look for extreme values in the data."
+        return (
+            "Not converged: no start had a finite likelihood. Look for extreme values in the data."
+        )
     if solution.n_evaluations >= settings.limits.evaluations:
         return (
             f"Not converged: stopped after {solution.n_evaluations} evaluations. Raise "

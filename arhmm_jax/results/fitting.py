@@ -1,7 +1,6 @@
 """`fit`: from a model and a table to a `Fit`."""
 
 import warnings
-from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -58,7 +57,7 @@ def fit(
         optimizer = bounded_bfgs()
     elif not isinstance(optimizer, optax.GradientTransformation):
         raise InputError(f"optimizer is {optimizer!r}. Give one from optax, like optax.adam(0.02).")
-    evaluations, patience = (2_000, 30) if isinstance(optimizer, BoundedBFGS) else (20_000, 1_000)
+    evaluations, patience = (2_000, 50) if isinstance(optimizer, BoundedBFGS) else (20_000, 1_000)
     if max_evaluations is not None:
         evaluations = whole_number("max_evaluations", max_evaluations, 1)
     if n_starts is not None:

@@ -22,7 +22,9 @@ def progress_bar(title: str, unit: str, show: bool | None) -> Iterator[Callable[
         if bar is None:
             from tqdm import tqdm
 
-            bar = stack.enter_context(tqdm(desc=title, unit=unit, total=planned, initial=done, leave=False))
+            bar = stack.enter_context(
+                tqdm(desc=title, unit=unit, total=planned, initial=done, leave=False)
+            )
         bar.n, bar.total = done, planned
         bar.refresh()
 

@@ -1,12 +1,14 @@
-"""How parameters are held: in float64 whatever JAX's global setting, and read as NumPy arrays."""
+"""How modules hold parameters: in float64 whatever JAX's setting, and read as NumPy arrays."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from arhmm_jax.errors import InputError
+
+Module = TypeVar("Module")
 
 
 def is_traced(value: object) -> bool:
@@ -32,3 +34,10 @@ def as_leaf(name: str, value: Any) -> jax.Array:
 def readable(leaf: Any) -> Any:
     """Hand out a parameter. Arithmetic on a JAX array would round it to float32 by default."""
     return np.asarray(leaf) if isinstance(leaf, jax.Array) and not is_traced(leaf) else leaf
+
+
+def replaced(module: Module, **fields: Any) -> Module:
+    """A copy of a module with other fields, unchecked. Unlike `eqx.tree_at`, it reaches static ones."""
+    duplicate = object.__new__(type(module))
+    vars(duplicate).update(vars(module), **fields)
+    return duplicate

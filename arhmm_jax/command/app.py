@@ -1,0 +1,105 @@
+"""The command's arguments, and what it tells the user."""
+
+import gc
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import jax
+import pandas as pd
+import platformdirs
+import typer
+
+import arhmm_jax as ah
+from arhmm_jax.command import example, outputs
+from arhmm_jax.errors import whole_number
+from arhmm_jax.model.family import MAX_ORDER
+from arhmm_jax.model.hmm import MAX_STATES
+from arhmm_jax.results.printing import counted
+
+NOT_CONVERGED = 3
+
+app = typer.Typer(
+    help="Find behavioural states in animal tracks with autoregressive hidden Markov models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+
+
+def _column(holds: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN", help=f"The column of {holds}, if its name is unusual.")
+
+
+@app.command()
+def fit(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV files of positions.")],
+    out: Out = Path("arhmm-results"),
+    states: Annotated[int, typer.Option(help="The number of states.")] = 2,
+    order: Annotated[int, typer.Option(help="The number of lags; 0 is the basic HMM.")] = 1,
+    starts: Annotated[int | None, typer.Option(help="How many starts, if not automatic.")] = None,
+    seed: Seed = 0,
+    id: Annotated[str | None, _column("track names")] = None,
+    time: Annotated[str | None, _column("times")] = None,
+    x: Annotated[str | None, _column("the first coordinate")] = None,
+    y: Annotated[str | None, _column("the second coordinate")] = None,
+    planar: Annotated[
+        bool, typer.Option("--planar", help="Take x and y as planar though they look like degrees.")
+    ] = False,
+) -> None:
+    """Fit regular planar tracks, and write their states, the parameters and a map."""
+    whole_number("--states", states, 1, MAX_STATES)
+    whole_number("--order", order, 0, MAX_ORDER)
+    if starts is not None:
+        whole_number("--starts", starts, 1)
+    outputs.check_folder(out, files)
+    tracks = ah.read_tracks(files, id=id, time=time, x=x, y=y, lonlat=False if planar else None)
+    print(
+        f"Read {counted(len(tracks), 'row')}: {counted(tracks['id'].nunique(), 'track')} in "
+        f"{counted(tracks['segment'].nunique(), 'segment')}."
+    )
+    result, _ = _analyse(tracks, states, order, starts, seed, out)
+    if not result.converged:
+        raise typer.Exit(NOT_CONVERGED)
+
+
+@app.command()
+def demo(out: Out = Path("arhmm-demo"), seed: Seed = 0) -> None:
+    """Do the same on simulated tern tracks, and score the decoded states."""
+    outputs.check_folder(out, [])
+    print("These tracks are simulated, from estimates for terns filmed at sea (Stoye et al.).")
+    tracks = example.tern_tracks(seed)
+    _, decoded = _analyse(tracks, 2, 1, None, seed, out)
+    accuracy = (decoded["state"] == tracks["true_state"]).mean()
+    print(f"Decoding accuracy: {accuracy:.1%} of {len(tracks):,} simulated states recovered.")
+
+
+def _analyse(
+    tracks: pd.DataFrame, states: int, order: int, starts: int | None, seed: int, out: Path
+) -> tuple[ah.Fit, pd.DataFrame]:
+    model = ah.HMM(states, {"step": ah.Gamma(order=order), "angle": ah.VonMises(order=order)})
+    print(f"Fitting {counted(states, 'state')} of order {order} ...", flush=True)
+    result = ah.fit(model, tracks, n_starts=starts, seed=seed)
+    print(f"\n{result}\n", flush=True)
+    decoded = result.decode()
+    print(f"Wrote {', '.join(outputs.write(result, decoded, out))} in {out}")
+    return result, decoded
+
+
+def main() -> None:
+    """Run the command. Its process is its own, so here JAX's global settings may be changed."""
+    # What the imports made lives as long as the process: the collector need not look at it again.
+    gc.freeze()
+    warnings.simplefilter("ignore", ah.ConvergenceWarning)  # The printed fit says the same.
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("arhmm"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    try:
+        app()
+    except (ah.InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,87 @@
+"""The files that the command writes: all of them, or none."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from arhmm_jax import plot
+from arhmm_jax.data.table import with_columns_first
+from arhmm_jax.errors import InputError
+from arhmm_jax.results.fit import Fit
+
+NAMES = STATES, PARAMETERS, MAP = "states.csv", "parameters.csv", "map.png"
+
+
+def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
+    """Refuse, before any work is done, a folder that cannot or must not take the results."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} is not a folder that can be written. Give another --out.")
+    for path in (folder / name for name in NAMES):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Move it, or give another --out.")
+        if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+            raise InputError(f"The results would overwrite the input {path}. Give another --out.")
+
+
+def write(fit: Fit, decoded: pd.DataFrame, folder: Path) -> list[str]:
+    """Write the results beside `folder`'s earlier ones, then swap them in. Returns their names."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".arhmm-") as temporary:
+        new = Path(temporary)
+        keys = {name: fit.tracks[name] for name in ("id", "segment", "time")}
+        states = with_columns_first(
+            fit.tracks.drop(columns=list(keys)), keys | dict(decoded.items())
+        )
+        _write_table(states, new / STATES)
+        _write_table(fit.parameters, new / PARAMETERS)
+        if {"x", "y"} <= set(fit.tracks.columns):
+            _write_map(fit, new / MAP)
+        written = [name for name in NAMES if (new / name).exists()]
+        _swap(new, folder)
+    return written
+
+
+def _swap(new: Path, folder: Path) -> None:
+    """Move the earlier results out and the new ones in, and undo that if any move fails."""
+    moves = [(folder / name, new / f"earlier-{name}") for name in NAMES]
+    moves += [(new / name, folder / name) for name in NAMES]
+    done = []
+    try:
+        for source, target in moves:
+            if source.exists():
+                done.append((source, target))
+                source.replace(target)
+    except BaseException:
+        for source, target in reversed(done):
+            if not source.exists():
+                target.replace(source)
+        raise
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    table = table.apply(lambda cells: _as_text(cells) if cells.dtype.kind == "O" else cells)
+    table.to_csv(path, index=False, header=_as_text(table.columns.to_series()).to_list())
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    formulas = {
+        cell: f"'{cell}"
+        for cell in cells.unique()
+        if isinstance(cell, str)
+        and cell.lstrip().startswith(("=", "+", "-", "@"))
+        and pd.isna(pd.to_numeric(cell, errors="coerce"))
+    }
+    return cells.map(formulas).fillna(cells) if formulas else cells
+
+
+def _write_map(fit: Fit, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 6.5))
+    plot.tracks(fit, ax=figure.add_axes((0.12, 0.09, 0.85, 0.83)))
+    figure.savefig(path, dpi=150)
