@@ -1,6 +1,7 @@
 """The command's arguments, and what it tells the user."""
 
 import gc
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -96,7 +97,7 @@ def main() -> None:
     # What the imports made lives as long as the process: the collector need not look at it again.
     gc.freeze()
     warnings.simplefilter("ignore", ah.ConvergenceWarning)  # The printed fit says the same.
-    if not jax.config.jax_compilation_cache_dir:
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("arhmm"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     try:

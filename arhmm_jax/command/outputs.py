@@ -32,11 +32,10 @@ def write(fit: Fit, decoded: pd.DataFrame, folder: Path) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".arhmm-") as temporary:
         new = Path(temporary)
-        keys = {name: fit.tracks[name] for name in ("id", "segment", "time")}
-        states = with_columns_first(
-            fit.tracks.drop(columns=list(keys)), keys | dict(decoded.items())
-        )
-        _write_table(states, new / STATES)
+        keys = ["id", "segment", "time"]
+        leading = {name: fit.tracks[name] for name in keys}
+        leading |= {name: decoded[name] for name in decoded.columns}
+        _write_table(with_columns_first(fit.tracks.drop(columns=keys), leading), new / STATES)
         _write_table(fit.parameters, new / PARAMETERS)
         if {"x", "y"} <= set(fit.tracks.columns):
             _write_map(fit, new / MAP)

@@ -16,7 +16,7 @@ from arhmm_jax.model.family import Column, Family
 from arhmm_jax.model.hmm import HMM
 
 BLOCK_ROWS = int(os.environ.get("BR", 504))
-"""Enough rows to hide the cost of a loop step, and no power of two, which would alias in the cache."""
+"""Enough to hide the cost of a loop step, and no power of two, which would alias in the cache."""
 
 _capacities_in_use: dict[object, set[int]] = {}
 
@@ -34,7 +34,8 @@ def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded
     """
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise InputError(f"dtype is {dtype!r}. Give numpy.float64 or numpy.float32.")
-    model, responses = read_responses(model, tracks, adapt=not _has_values(model))
+    unfitted = isinstance(model, HMM) and not model.has_emission_values
+    model, responses = read_responses(model, tracks, adapt=unfitted)
     data = in_blocks(model, responses)
     n_blocks = len(data.blocks.restart)
     extra = rounded_up(n_blocks) - n_blocks
@@ -44,17 +45,14 @@ def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded
         filler = {"f": more, "b": np.ones_like(more), "i": np.zeros_like(more)}[x.dtype.kind]
         return np.concatenate([x, filler], dtype=dtype if x.dtype.kind == "f" else None)
 
+    blocks = jax.tree.map(repeat_last, data.blocks)
     with jax.enable_x64(True):
-        return jax.device_put(Encoded(jax.tree.map(repeat_last, data.blocks), data.lags_needed))
+        return jax.device_put(Encoded(blocks, data.lags_needed, precision=np.dtype(dtype).name))
 
 
 def rounded_up(size: int) -> int:
     """The next size with three significant bits: four to each doubling."""
     return size + -size % 2 ** max(size.bit_length() - 3, 0)
-
-
-def _has_values(model: HMM) -> bool:
-    return isinstance(model, HMM) and any(family.values for family in model.families)
 
 
 def in_blocks(model: HMM, responses: Responses) -> Encoded:

@@ -53,8 +53,8 @@ def prepare(
         lonlat: False says that `x` and `y` are planar even though they look like degrees.
 
     Returns:
-        The columns `id`, `segment`, `time`, `x`, `y`, `step` and `angle`, then all others. Row t has
-        the step from fix t to the next, and the turn at fix t in radians, left positive.
+        The columns `id`, `segment`, `time`, `x`, `y`, `step` and `angle`, then all others. Row t
+        has the step from fix t to the next, and the turn at fix t in radians, left positive.
     """
     if lonlat:
         raise InputError(f"lonlat is True, but only planar positions can be used. {_PROJECT}")

@@ -53,6 +53,6 @@ def _csv(path: Path, **options: Any) -> pd.DataFrame:
         ) from None
     except (ValueError, EOFError) as error:
         raise InputError(
-            f"It cannot be read ({str(error).strip()}). Save it as CSV in UTF-8, with commas between "
-            "the columns and their names in the first line."
+            f"It cannot be read ({str(error).strip()}). Save it as CSV in UTF-8, with commas "
+            "between the columns and their names in the first line."
         ) from None

@@ -13,7 +13,7 @@ JITTER = 0.5
 
 
 def read_times(frame: pd.DataFrame, column: Hashable, track: Hashable | None) -> pd.Series:
-    """A column as numbers, durations or date-times. Text must put the year first, as ISO 8601 does."""
+    """A column as numbers, durations or date-times. Text must put the year first (ISO 8601)."""
     cells = times = frame[column]
     if cells.dtype.kind not in "fiumM":
         times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
@@ -50,8 +50,8 @@ def gaps(
     refuse_cells(frame, column, waits == 0, remedy, track)
     interval = np.nanquantile(waits, 0.5, method="lower")
     remedy = (
-        f"That is too soon after the fix before it: they are usually {interval:.6g} apart. The model "
-        "needs one sampling interval, so thin the tracks to one, or fit each rate by itself."
+        f"That is too soon after the fix before it: they are usually {interval:.6g} apart. The "
+        "model needs one sampling interval, so thin the tracks to one, or fit each rate by itself."
     )
     refuse_cells(frame, column, waits <= (1 - JITTER) * interval, remedy, track)
     return waits >= (1 + JITTER) * interval

@@ -1,6 +1,5 @@
 """What one start has reached, and whether that is a model worth having."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 

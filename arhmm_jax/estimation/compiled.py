@@ -41,7 +41,7 @@ def maximise(
     coordinates = problem.coordinates
 
     def penalty(vector: Vector) -> Float[Array, ""]:
-        return problem.penalty * sum(jnp.sum(f.phi) for f in coordinates.families(vector))
+        return problem.penalty * jnp.hstack([f.phi for f in coordinates.families(vector)]).sum()
 
     def objective(vector: Vector) -> tuple[Float[Array, ""], Vector, Matrix]:
         log_likelihood, gradient, information = scores(coordinates, vector, problem.data)

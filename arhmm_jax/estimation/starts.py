@@ -14,11 +14,10 @@ from arhmm_jax.model.parameters import Known
 
 SAMPLE_BLOCKS = 16
 Labels = Int[np.ndarray, "starts rows"]
-import os
 
 
 def spread_sample(data: Encoded, n_blocks: int) -> tuple[Encoded, Int[np.ndarray, " blocks"]]:
-    """At most `n_blocks` blocks from all over the data, each starting a segment, and their numbers."""
+    """Up to `n_blocks` blocks from all over the data, each starting a segment, and their places."""
     total = len(data.blocks.restart)
     if total <= n_blocks:
         return data, np.arange(total)
@@ -41,16 +40,20 @@ class _Response:
         self.before = np.stack([x[real] for x in before])
 
     def guess(self, membership: Float[np.ndarray, "starts states rows"]) -> dict[str, Known]:
+        """Starting values, given how far each row belongs to each state."""
         weights = membership * (self.paired + 1e-9 * self.seen + 1e-300)
         weights /= weights.sum(axis=-1, keepdims=True)
-        means = [(weights @ x)[..., None] for x in self.now]
-        total = np.zeros_like(means[0])
+        means = weights @ self.now.T
+        total = np.zeros_like(means[..., :1])
         if self.family.n_lags:
-            squared = sum(np.vecdot(weights, (x - m) ** 2) for x, m in zip(self.now, means))
-            squared += sum(np.vecdot(weights, (x - m) ** 2) for x, m in zip(self.before, means))
+            # The autocorrelation at lag 1, from the mean squared change and the variance.
             change = weights @ ((self.now - self.before) ** 2).sum(axis=0)
-            total = np.clip(1 - change / (squared + 1e-300), 0.2, 0.98)[..., None]
-        centre = tuple(total * x + (1 - total) * m for x, m in zip(self.before, means))
+            variance = weights @ (self.now**2).sum(axis=0) - (means**2).sum(axis=-1)
+            correlation = 1 - change / (2 * np.abs(variance) + 1e-9 * change + 1e-300)
+            total = np.clip(correlation, 0.2, 0.98)[..., None]
+        centre = tuple(
+            total * x + (1 - total) * means[..., i, None] for i, x in enumerate(self.before)
+        )
         shares = 0.5 ** np.arange(self.family.n_lags)
         phi = total * shares / max(shares.sum(), 1)
         return self.family.guess(self.observed, centre, weights) | {"phi": phi}
@@ -77,13 +80,13 @@ class Starts:
         self.coordinates = Coordinates.of(model, tuple(float(s or 1) for s in scales))
 
     def vectors(self, numbers: range) -> Float[np.ndarray, "starts coordinates"]:
-        """The starts with these numbers. The model's own values, where it has any, go into start 0."""
+        """The starts with these numbers. Any values that the model has go into start 0."""
         labels = np.stack([self._labels(number) for number in numbers])
         chain, emissions = self._moments(labels)
         if numbers.start == 0:
-            parts = zip([chain, *emissions], [self.model, *self.model.families], strict=True)
-            for guessed, part in parts:
-                for name, value in part.values.items():
+            given = [self.model.values, *(family.values for family in self.model.families)]
+            for guessed, values in zip([chain, *emissions], given, strict=True):
+                for name, value in values.items():
                     guessed[name][0] = value
         return self.coordinates.vectors(chain, emissions)
 
@@ -97,6 +100,7 @@ class Starts:
 
     def _moments(self, labels: Labels) -> tuple[dict[str, Known], list[dict[str, Known]]]:
         n = self.model.n_states
+        # Every state has a little of every row, so that none starts empty or narrow.
         membership = (labels[:, None] == np.arange(n)[:, None]) + 0.05 / n
         # The first response rises with the state's number, as it will in the result.
         level = membership @ (self.responses[0].now[0] * self.responses[0].seen)
@@ -113,6 +117,8 @@ class Starts:
         return np.stack([trait for response in self.responses for trait in response.traits()])
 
     def _labels(self, number: int) -> Int[np.ndarray, " rows"]:
+        """Start 0 cuts the first response at its quantiles. The others pick a random row for each
+        state, and give it the rows nearest in randomly weighted and smoothed traits."""
         n = self.model.n_states
         if number == 0:
             first = self.responses[0]
@@ -121,7 +127,7 @@ class Starts:
         window = random.choice([1, 3, 7, 15])
         traits = _moving_average(self._traits, window)
         traits *= random.exponential(size=(len(traits), 1))
-        seeds = traits[:, random.choice(self.n_rows, n, replace=self.n_rows < n)]
+        seeds = traits[:, random.choice(self.n_rows, n, replace=False)]
         return np.argmin((seeds**2).sum(axis=0)[:, None] - 2 * seeds.T @ traits, axis=0)
 
 

@@ -20,9 +20,10 @@ def require_enough(model: HMM, responses: Responses, rows: Encoded) -> None:
             longest = np.diff(np.flatnonzero(responses.first), append=len(x)).max()
             raise InputError(
                 f"Column {response!r} has too few rows for order {family.n_lags} with n_states="
-                f"{model.n_states}: {usable} can be used, and {needed} are needed. A row can be used "
-                f"if it and the {family.n_lags} before it in its track are not missing; the longest "
-                f"track has {longest}. Lower the order or the number of states, or give more data."
+                f"{model.n_states}: {usable} can be used, and {needed} are needed. A row can be "
+                f"used if it and the {family.n_lags} before it in its track are not missing; the "
+                f"longest track has {longest}. Lower the order or the number of states, or give "
+                "more data."
             )
         if np.nanmin(x) == np.nanmax(x):
             raise InputError(

@@ -21,8 +21,8 @@ class Coordinates:
     """The map between a vector and the models of one shape.
 
     The vector holds the chain's logits, then for each response a table with a row per state and a
-    column per lag and per other parameter. Every state has the largest order, and `bounds` holds the
-    lags beyond its own at 0, so that all orders share one compiled program.
+    column per lag and per other parameter. Every state has the largest order, and `bounds` holds
+    the lags beyond its own at 0, so that all orders share one compiled program.
 
     Attributes:
         template: The model, without the values that are to be estimated.

@@ -1,12 +1,13 @@
-"""Data as the compiled code reads them: all segments end to end, cut into blocks of rows."""
+"""Data as the compiled code reads them: all segments end to end, cut into blocks of rows.
 
-from typing import NamedTuple
+The arrays are NumPy's until they are sent to the device.
+"""
+
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Int8
-
-from arhmm_jax.model.family import Features
+from jaxtyping import Bool, Float, Int, Int8
 
 
 class Series(NamedTuple):
@@ -19,14 +20,14 @@ class Series(NamedTuple):
             without a break; counted up to one more than the number of lags.
     """
 
-    features: tuple[Float[Array, "*blocks lags_and_rows"], ...]
-    run: Int8[Array, "*blocks rows"]
+    features: tuple[Float[Any, "*blocks lags_and_rows"], ...]
+    run: Int8[Any, "*blocks rows"]
 
     @property
     def n_lags(self) -> int:
         return self.features[0].shape[-1] - self.run.shape[-1]
 
-    def lagged(self, lag: int) -> Features:
+    def lagged(self, lag: int) -> tuple[Any, ...]:
         """The features `lag` rows earlier."""
         start = self.n_lags - lag
         return tuple(x[..., start : start + self.run.shape[-1]] for x in self.features)
@@ -36,8 +37,8 @@ class Blocks(NamedTuple):
     """The rows. Each padded row is a segment of its own, in which nothing is observed."""
 
     series: dict[str, Series]
-    restart: Bool[Array, "*blocks rows"]
-    padded: Bool[Array, "*blocks rows"]
+    restart: Bool[Any, "*blocks rows"]
+    padded: Bool[Any, "*blocks rows"]
 
 
 class Encoded(eqx.Module):
@@ -47,11 +48,13 @@ class Encoded(eqx.Module):
         blocks: The rows.
         lags_needed: For each response and state, how many lags a row must have to be scored.
         n_used: The number of blocks that hold data, where the rest are to be skipped.
+        precision: The precision that was asked for.
     """
 
     blocks: Blocks
-    lags_needed: dict[str, Int8[Array, " states"]]
-    n_used: Int[Array, ""] | None = None
+    lags_needed: dict[str, Int8[Any, " states"]]
+    n_used: Int[Any, ""] | None = None
+    precision: str = eqx.field(default="float64", static=True)
 
     @property
     def dtype(self) -> jnp.dtype:

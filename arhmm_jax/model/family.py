@@ -29,13 +29,14 @@ class Family(eqx.Module):
     parameter arrives shaped to combine with the other arguments.
     """
 
-    values: dict[str, Array]
+    values: dict[str, Any]
     order: int | tuple[int, ...] = eqx.field(static=True)
 
     n_embedded: ClassVar[int] = 1
     """How many components `embed` returns."""
 
     phi = Coefficients()
+    mean: ClassVar[Any]
 
     def __init__(self, order: Order | None, phi: Any, **values: Any) -> None:
         if isinstance(phi, list | tuple) and all(isinstance(row, list | tuple) for row in phi):
@@ -57,7 +58,7 @@ class Family(eqx.Module):
                 form = "a row of coefficients" if name == "phi" else "one number"
                 raise InputError(f"{name} has shape {leaf.shape}. Give {form} for each state.")
             if not is_traced(leaf):
-                getattr(type(self), name).check(np.asarray(leaf))
+                getattr(type(self), name).check(leaf)
 
     @abstractmethod
     def features(self, x: Column) -> tuple[Column, ...]:
@@ -111,11 +112,11 @@ class Family(eqx.Module):
 
     def centre(self, lags: Sequence[Features]) -> Features:
         """The centre, given the features of the last values, the most recent first."""
-        phi = [self.values["phi"][..., k] for k in range(self.n_lags)]
+        phi = [self.phi[..., k] for k in range(self.n_lags)]
         rest = 1 - sum(phi)
         return tuple(
             sum((weight * lag[i] for weight, lag in zip(phi, lags, strict=False)), rest * steady)
-            for i, steady in enumerate(self.embed(self.values["mean"]))
+            for i, steady in enumerate(self.embed(self.mean))
         )
 
     def at(self, index: Any) -> Self:
@@ -125,7 +126,7 @@ class Family(eqx.Module):
     def for_states(self, n_states: int) -> Self:
         """The family with an order for each state, and its values checked against those."""
         order = (self.order,) * n_states if isinstance(self.order, int) else self.order
-        for name, value in {"order": order, **self.values}.items():
+        for name, value in [("order", order), *self.values.items()]:
             if len(value) != n_states:
                 raise InputError(
                     f"{name} has {len(value)} entries, but the model has {n_states} states. "

@@ -88,7 +88,7 @@ class Gamma(Family):
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         length_key, zero_key = jax.random.split(key)
         shape = (self.mean / self.sd) ** 2
-        factor = jnp.maximum(jax.random.gamma(length_key, shape) / shape, 1e-150)
+        factor = jnp.maximum(jax.random.gamma(length_key, shape) / shape, 1e-30)
         if self.has_zero_mass:
             return jnp.where(jax.random.bernoulli(zero_key, self.zero_mass), 0.0, factor)
         return factor

@@ -10,7 +10,7 @@ from jaxtyping import Array
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.model import chain
 from arhmm_jax.model.family import Family
-from arhmm_jax.model.modules import as_leaf, is_traced, readable, replaced
+from arhmm_jax.model.modules import as_leaf, is_traced, replaced
 
 MAX_STATES = 30
 
@@ -82,12 +82,16 @@ class HMM(eqx.Module):
     @property
     def tpm(self) -> Any:
         """The transition probability matrix Γ; None until it is given or fitted."""
-        return readable(self.values.get("tpm"))
+        return self.values.get("tpm")
 
     @property
     def initial(self) -> Any:
         """The initial distribution δ where it is given or has been estimated, else its rule."""
-        return readable(self.values.get("initial", self.initial_rule))
+        return self.values.get("initial", self.initial_rule)
+
+    @property
+    def has_emission_values(self) -> bool:
+        return any(family.values for family in self.families)
 
     def canonical(self) -> Self:
         """The model as compiled code takes it, with each response's largest order in all states.

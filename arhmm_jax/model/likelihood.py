@@ -12,6 +12,7 @@ from arhmm_jax.model import chain
 from arhmm_jax.model.encoded import Blocks, Encoded, Series
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.modules import is_traced
 from arhmm_jax.model.parameters import safe_log
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import Arithmetic, in_fastest_exact_arithmetic
@@ -24,12 +25,22 @@ Starts = Int[Array, "*blocks rows"] | None
 def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
     """The log-likelihood of `model` on data from `encode`.
 
-    A pure function: `jit`, `vmap`, `grad` and `hessian` all apply. It computes in the precision of
-    `data`, float64 by default, whatever JAX's global setting. Derivatives are with respect to the
-    natural parameters. The rows of `tpm` are normalised first, so a row's gradient keeps its sum,
-    and a probability of exactly 0 has the derivative 0.
+    A pure function: `jit`, `vmap`, `grad` and `hessian` all apply. Derivatives are with respect to
+    the natural parameters. The rows of `tpm` are normalised first, so moving along a row changes
+    nothing, and a probability of exactly 0 has the derivative 0.
+
+    It computes in the precision given to `encode`, float64 by default. JAX's transformations round
+    their arguments to float32 unless 64 bits are enabled, and are refused where they would.
     """
     check_match(model, data)
+    if data.precision != "float64" or jnp.result_type(float) == np.float64:
+        return _log_likelihood(model, data)
+    if data.dtype != data.precision or is_traced((model, data)):
+        raise InputError(
+            "JAX would round the model to float32 here. Work inside `with jax.enable_x64():`, or "
+            'start with jax.config.update("jax_enable_x64", True). To ask for float32, pass '
+            "dtype=numpy.float32 to encode."
+        )
     with jax.enable_x64(True):
         return _log_likelihood(model, data)
 
@@ -69,7 +80,7 @@ def check_match(model: HMM, data: Encoded) -> None:
 
 def log_chain(model: HMM) -> tuple[Float[Array, "states states"], Float[Array, " states"]]:
     """The logs of the transition and of the initial probabilities."""
-    tpm = model.values["tpm"] / model.values["tpm"].sum(axis=1, keepdims=True)
+    tpm = model.tpm / model.tpm.sum(axis=1, keepdims=True)
     if model.initial_rule == "stationary":
         initial = chain.stationary(tpm)
     else:

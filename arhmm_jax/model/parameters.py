@@ -15,7 +15,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.model.modules import readable
 
 Context = Mapping[str, Any]
 Traced = Float[Array, "states *lags"]
@@ -38,7 +37,7 @@ class Parameter(ABC):
         self.name = name
 
     def __get__(self, family: Any, owner: type) -> Any:
-        return self if family is None else readable(family.values.get(self.name))
+        return self if family is None else family.values.get(self.name)
 
     def check(self, value: Known) -> None:
         valid = np.isfinite(value) & self.allows(value)

@@ -20,15 +20,14 @@ def sample(
 
     A pure function, which can be jitted, and vmapped over keys or models. The lags before the first
     row are the steady-state mean of its state. `initial="per_track"` starts from a uniform draw.
+    Like `jax.random`, it draws in JAX's current precision.
     """
     model.require_values()
-    with jax.enable_x64(True):
-        return _sample(model, key, n_steps)
+    return _sample(model, key, n_steps)
 
 
 @partial(jax.jit, static_argnames="n_steps")
 def _sample(model: HMM, key: PRNGKeyArray, n_steps: int) -> tuple[States, dict[str, Array]]:
-    model = jax.tree.map(lambda leaf: leaf.astype(jnp.float64), model)
     chain_key, *keys = jax.random.split(key, 1 + len(model.families))
     states = _states(model, chain_key, n_steps)
     draws = [_response(f, key, states) for f, key in zip(model.families, keys, strict=True)]
@@ -55,5 +54,5 @@ def _response(family: Family, key: PRNGKeyArray, states: States) -> Float[Array,
         value = own.respond(own.centre(lags), noise)
         return [own.embed(value), *lags][: family.n_lags], value
 
-    lags = [family.embed(rows.values["mean"][0])] * family.n_lags
+    lags = [family.embed(rows.mean[0])] * family.n_lags
     return jax.lax.scan(step, lags, (rows, rows.noise(key)))[1]

@@ -86,7 +86,7 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
 def _slopes(function: Callable[[Array], Any], x: Array, directions: np.ndarray) -> tuple[Any, Any]:
     """The value of `function` at `x`, and its derivative along each of the directions."""
 
-    def along(direction: Array) -> tuple[Any, Any]:
+    def along(direction: Any) -> tuple[Any, Any]:
         return jax.jvp(function, (x,), (jnp.broadcast_to(direction, x.shape),))
 
     return jax.vmap(along, out_axes=(None, 0))(directions)

@@ -10,7 +10,6 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from arhmm_jax.model.family import Column, Family, Features, Order
 from arhmm_jax.model.parameters import Direction, Known, Spread
 
-
 TIP = 1e-3
 """The length of the weighted sum of unit vectors below which it is no longer scaled up to 1.
 
@@ -57,7 +56,7 @@ class VonMises(Family):
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         """Best and Fisher's (1979) rejection sampler, with a wrapped Cauchy envelope."""
-        kappa = self.values["kappa"]
+        kappa = self.kappa
         # Written in half-angles, which keep their precision at any kappa.
         width = 1 / jnp.sqrt(2 * kappa + jnp.sqrt(1 + 4 * kappa**2))
         lowest = (1 + width**2) / 2

@@ -1,6 +1,5 @@
 """The default optimiser: a quasi-Newton method for a box, as an optax transformation."""
 
-import os
 from typing import Any, NamedTuple
 
 import jax

@@ -13,6 +13,9 @@ Matrix = Float[Array, "n n"]
 LEAST_CURVATURE = 1e-12
 """Added to every diagonal, so that a coordinate without any effect counts as settled."""
 
+SNAP = 1e-4
+"""The distance within which a settled coordinate is put on its bound."""
+
 
 class Box(NamedTuple):
     """A lower and an upper bound for each coordinate. They may be infinite, or equal."""
@@ -24,18 +27,18 @@ class Box(NamedTuple):
         return jnp.minimum(jnp.maximum(x, self.lower), self.upper)
 
 
-def predicted_gain(
-    x: Vector, gradient: Vector, information: Matrix, box: Box, tolerance: Float[Array, ""] | float
-) -> Float[Array, ""]:
-    """The decrease that a Newton step promises: 0 just where the optimality conditions hold.
-
-    It has the objective's unit and none of the coordinates'. A coordinate is left out if its
-    gradient points at its nearer bound, and going there would gain less than `tolerance`.
-    """
+def settled(x: Vector, gradient: Vector, box: Box, tolerance: float) -> Bool[Array, " n"]:
+    """Where the gradient points at the nearer bound, and going there would gain under `tolerance`."""
     below, above = x - box.lower, box.upper - x
     ahead, behind = jnp.where(gradient > 0, below, above), jnp.where(gradient > 0, above, below)
-    held = (ahead <= behind) & (ahead < tolerance / jnp.abs(gradient))
-    return -jnp.sum(gradient * _newton_step(information, gradient, ~held)) / 2
+    return (ahead <= behind) & (ahead < tolerance / jnp.abs(gradient))
+
+
+def predicted_gain(
+    gradient: Vector, information: Matrix, free: Bool[Array, " n"]
+) -> Float[Array, ""]:
+    """The decrease that a Newton step promises, in the objective's unit and no coordinate's."""
+    return -jnp.sum(gradient * _newton_step(information, gradient, free)) / 2
 
 
 def minimise_quadratic(matrix: Matrix, gradient: Vector, box: Box) -> Vector:

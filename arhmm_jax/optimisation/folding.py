@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from arhmm_jax.optimisation.box import Box, Vector
+from arhmm_jax.optimisation.box import SNAP, Box, Vector
 
 OVERSHOOT = 1e-9
 """How far past a bound the fold reaches, so that the bound itself is hit and not just neared."""
@@ -58,7 +58,8 @@ def folded(
             step, inner_state = inner.update(gradient, state.inner, state.position, **extras)
             return FoldedState(state.position + step, inner_state)
 
-        new = jax.lax.cond(jnp.abs(point - params).max() < 1e-9, advance, lambda: state)
+        # A start that was moved inside is evaluated again there before the first step.
+        new = jax.lax.cond(jnp.abs(point - params).max() <= SNAP, advance, lambda: state)
         return fold(new.position) - params, new
 
     return optax.GradientTransformationExtraArgs(init, update)

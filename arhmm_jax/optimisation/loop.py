@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int
 
 from arhmm_jax.optimisation.bfgs import BoundedBFGS
-from arhmm_jax.optimisation.box import Box, Matrix, Vector, predicted_gain
+from arhmm_jax.optimisation.box import SNAP, Box, Matrix, Vector, predicted_gain, settled
 from arhmm_jax.optimisation.folding import folded
 
 Objective = Callable[[Vector], tuple[Float[Array, ""], Vector, Matrix]]
@@ -64,10 +64,15 @@ def minimise(
 
     def advance(now: _Progress) -> _Progress:
         value, gradient, information = objective(now.trial)
-        gain = predicted_gain(now.trial, gradient, information, box, limits.tolerance)
+        held = settled(now.trial, gradient, box, limits.tolerance)
+        gain = predicted_gain(gradient, information, ~held)
         finite = jnp.isfinite(value + gain)
         noise = limits.tolerance + 1e-13 * jnp.abs(value)
-        converged = finite & (gain < limits.tolerance) & (value <= now.best.value + noise)
+        optimal = finite & (gain < limits.tolerance) & (value <= now.best.value + noise)
+        # What has settled next to a bound is put on it, so that a zero is exactly 0.
+        bound = jnp.where(gradient > 0, box.lower, box.upper)
+        snapped = jnp.where(held & (jnp.abs(bound - now.trial) < SNAP), bound, now.trial)
+        converged = optimal & jnp.all(snapped == now.trial)
         count = now.best.n_evaluations + 1
         better = converged | (finite & (value < now.best.value))
         best = jax.tree.map(
@@ -78,7 +83,8 @@ def minimise(
         idle = jnp.where(value < now.best.value - limits.tolerance, 0, now.idle + 1)
         extras = {"value": value, "information": information, "box": box, "value_fn": value_fn}
         step, state = boxed.update(gradient, now.optimizer, now.trial, **extras)
-        return _Progress(best, box.clip(now.trial + step), state, idle)
+        trial = jnp.where(optimal, snapped, box.clip(now.trial + step))
+        return _Progress(best, trial, state, idle)
 
     def unfinished(now: _Progress) -> Bool[Array, ""]:
         in_time = (now.best.n_evaluations < limits.evaluations) & (now.idle < limits.patience)

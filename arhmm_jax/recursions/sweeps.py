@@ -54,8 +54,8 @@ class Smoother(NamedTuple):
 
 
 def _propagate(
-    arithmetic: Arithmetic, x: Float[Array, "states *rows"], tpm: Matrix, restart: Array
-) -> Float[Array, "states *rows"]:
+    arithmetic: Arithmetic, x: Float[Array, "states ..."], tpm: Matrix, restart: Array
+) -> Float[Array, "states ..."]:
     """Multiply by the transition matrix, which at a restart is all ones."""
     moved = arithmetic.total(
         arithmetic.times(x[:, None], tpm.reshape(tpm.shape + (1,) * (x.ndim - 1)))

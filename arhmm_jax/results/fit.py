@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from arhmm_jax.data.responses import Responses
+from arhmm_jax.estimation.choice import agree
 from arhmm_jax.estimation.search import Outcome, Settings
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.results import printing
@@ -127,7 +128,8 @@ def _verdict(outcome: Outcome, settings: Settings) -> str:
         n_starts = len(outcome.candidates)
         if n_starts == 1:
             return "Converged."
-        return f"Converged: {outcome.n_agreeing} of {n_starts} starts reached this optimum."
+        n_agreeing = sum(agree(candidate, outcome.winner) for candidate in outcome.candidates)
+        return f"Converged: {n_agreeing} of {n_starts} starts reached this optimum."
     if not np.isfinite(solution.value):
         return (
             "Not converged: no start had a finite likelihood. Look for extreme values in the data."
@@ -138,6 +140,6 @@ def _verdict(outcome: Outcome, settings: Settings) -> str:
             "max_evaluations, or fit this model again to go on from here."
         )
     return (
-        f"Not converged: the optimiser stalled with about {solution.gain:.2g} of log-likelihood left "
-        "to gain. Try more starts, fewer states or a lower order."
+        f"Not converged: the optimiser stalled with about {solution.gain:.2g} of log-likelihood "
+        "left to gain. Try more starts, fewer states or a lower order."
     )

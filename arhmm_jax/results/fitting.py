@@ -42,8 +42,9 @@ def fit(
         penalty: The lasso's λ.
         optimizer: Any optax optimiser, in place of `bounded_bfgs()`.
         seed: Decides the starts after the first.
-        max_evaluations: The limit for each start: by default 2,000, or 20,000 with another optimiser.
-        progress: Whether work of over two seconds shows a bar. By default in terminals and notebooks.
+        max_evaluations: The limit per start: by default 2,000, or 20,000 for another optimiser.
+        progress: Whether work of over two seconds shows a bar. By default it does in a terminal
+            or a notebook.
 
     Raises:
         InputError: The data or an argument cannot be used.

@@ -39,7 +39,7 @@ def _by_state(model: HMM, shares: Float[np.ndarray, " states"]) -> pd.DataFrame:
 
 def _notes(model: HMM) -> list[str]:
     return [
-        f"The coefficients of {response!r} sum to 1 in state {state}, so it has no steady mean there."
+        f"The coefficients of {response!r} sum to 1 in state {state}, which has no steady mean."
         for response, family in model.emissions.items()
         for state in np.flatnonzero(family.phi.sum(axis=1) > 1 - 1e-4)
     ]

@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+import arhmm_jax as ah
+from tests.models import study_model
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's data and other software's results."""
+    folder = os.environ.get("ARHMM_REFERENCE_DIR")
+    if not folder:
+        pytest.skip("ARHMM_REFERENCE_DIR does not point at the reference data")
+    return Path(folder)
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def _simulated():
+    return ah.simulate(study_model(1), n_steps=500, n_replicates=3, seed=1)
+
+
+@pytest.fixture
+def tracks(_simulated):
+    """Three tracks of 500 rows from the paper's model of order 1."""
+    return _simulated.copy()

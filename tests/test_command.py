@@ -1,0 +1,142 @@
+"""The `arhmm` command, and the map that it draws."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from typer.testing import CliRunner
+
+import arhmm_jax as ah
+from arhmm_jax.command import outputs
+from arhmm_jax.command.app import app
+from tests.models import blank_model
+
+
+@pytest.fixture
+def file(tmp_path, tracks):
+    names = tracks["id"].map({0: "007", 1: "=1+1", 2: "-5"})
+    table = tracks[["x", "y", "state"]].assign(id=names, **{"@note": "+A1"})
+    table.to_csv(tmp_path / "tracks.csv", index=False)
+    return tmp_path / "tracks.csv"
+
+
+def in_process(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def as_process(folder, *arguments):
+    command = [Path(sys.executable).with_name("arhmm"), *arguments]
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_demo(tmp_path):
+    first, second = (as_process(tmp_path, "demo") for _ in range(2))
+    assert first.returncode == 0, first.stderr
+    assert "simulated" in first.stdout
+    assert second.stdout == first.stdout
+    states = pd.read_csv(tmp_path / "arhmm-demo/states.csv")
+    accuracy = float(re.search(r"accuracy: ([\d.]+)%", first.stdout)[1])
+    assert_allclose(accuracy, 100 * (states["state"] == states["true_state"]).mean(), atol=0.06)
+    assert accuracy > 90
+    assert any((tmp_path / "cache").iterdir())
+
+
+def test_fit_writes_what_the_functions_return(file, tmp_path):
+    out = tmp_path / "new/results"
+    assert in_process("fit", file, "--states", 2, "--order", 2, "--out", out).exit_code == 0
+    assert sorted(contents(out)) == ["map.png", "parameters.csv", "states.csv"]
+    assert contents(out)["map.png"].startswith(b"\x89PNG")
+    fit = ah.fit(blank_model(2), ah.read_tracks(file))
+    pd.testing.assert_frame_equal(pd.read_csv(out / "parameters.csv"), fit.parameters)
+    states = pd.read_csv(out / "states.csv", dtype={"id": str})
+    pd.testing.assert_frame_equal(states[["state", "prob_0", "prob_1"]], fit.decode())
+    assert_array_equal(states["state_input"], pd.read_csv(file)["state"])
+    assert list(states["id"].unique()) == ["007", "'=1+1", "-5"]
+    assert (states["'@note"] == "'+A1").all()
+
+
+def test_steps_without_positions_leave_no_stale_map(file, tracks, tmp_path):
+    in_process("fit", file, "--out", tmp_path / "out")
+    tracks[["id", "step", "angle"]].to_csv(file, index=False)
+    assert in_process("fit", file, "--out", tmp_path / "out").exit_code == 0
+    assert sorted(contents(tmp_path / "out")) == ["parameters.csv", "states.csv"]
+
+
+def test_a_fit_that_did_not_converge_exits_with_3(file, tracks, tmp_path):
+    tracks.loc[:900, "step"] = 30.0
+    tracks[["id", "step", "angle"]].to_csv(file, index=False)
+    result = as_process(tmp_path, "fit", file)
+    assert (result.returncode, result.stderr) == (3, "")
+    assert "Not converged" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.csv"], "absent.csv: It cannot be read"),
+        (["bad.csv"], "'step' is -1.0 in track bad, row 1"),
+        (["tracks.csv", "--states", "0"], "--states is 0"),
+        (["tracks.csv", "--x", "east"], "no column 'east'"),
+        (["tracks.csv", "--out", "bad.csv/out"], "not a folder"),
+        (["arhmm-results/states.csv"], "overwrite the input"),
+    ],
+)
+def test_bad_input_ends_without_a_traceback_and_spares_earlier_results(file, arguments, message):
+    (file.parent / "bad.csv").write_text("step,angle\n1,0\n-1,0\n")
+    out = file.parent / "arhmm-results"
+    out.mkdir()
+    (out / "states.csv").write_text("earlier")
+    result = as_process(file.parent, "fit", *arguments)
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+    assert contents(out) == {"states.csv": b"earlier"}
+
+
+@pytest.mark.parametrize("failing", range(7))
+def test_a_failure_while_writing_spares_earlier_results(file, tmp_path, monkeypatch, failing):
+    """Failure 0 is while drawing; the others are the six moves, as when a file is open in Excel."""
+    out = tmp_path / "out"
+    out.mkdir()
+    for name in outputs.NAMES:
+        (out / name).write_text("earlier")
+    calls = iter(range(100))
+
+    def unreliable(function):
+        def call(*arguments):
+            if next(calls) == failing:
+                raise PermissionError
+            return function(*arguments)
+
+        return call
+
+    monkeypatch.setattr(outputs, "_write_map", unreliable(outputs._write_map))
+    monkeypatch.setattr(Path, "replace", unreliable(Path.replace))
+    with pytest.raises(PermissionError):
+        in_process("fit", file, "--out", out)
+    assert contents(out) == dict.fromkeys(outputs.NAMES, b"earlier")
+
+
+def test_the_map_draws_each_step_once_in_its_state(tracks):
+    tracks = tracks.iloc[np.argsort(tracks.groupby("id").cumcount().to_numpy(), kind="stable")]
+    fit = ah.fit(blank_model(), tracks)
+    ax = Figure().subplots()
+    assert ah.plot.tracks(fit, ax=ax) is ax
+    drawn = tracks.groupby("id").head(-1)
+    for state, line in enumerate(ax.lines):
+        lengths = np.hypot(*np.diff(line.get_xydata(), axis=0).T)
+        expected = drawn["step"][fit.decode()["state"] == state]
+        assert_allclose(np.sort(lengths[np.isfinite(lengths)]), np.sort(expected))
+    assert len({line.get_color() for line in ax.lines}) == 2

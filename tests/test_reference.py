@@ -1,0 +1,83 @@
+"""Agreement with the paper, moveHMM, hmmTMB and TMB on real tracks."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import arhmm_jax as ah
+from tests.models import blank_model
+
+
+@pytest.fixture(scope="module")
+def peers(shared):
+    return json.loads((shared / "reference/peers.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def haggis(shared):
+    return ah.read_tracks(shared / "data/haggis.csv")
+
+
+def estimates(fit):
+    step, angle = fit.model.families
+    return np.array([step.mean, step.sd, angle.mean, angle.kappa])
+
+
+@pytest.mark.parametrize(
+    ("file", "loglik"), [("terns_1hz_as_published.csv", -3307.06), ("terns_1hz.csv", -980.519)]
+)
+def test_terns_reach_the_best_optimum_from_any_seed(shared, file, loglik):
+    tracks = pd.read_csv(shared / "reference" / file)
+    found = [ah.fit(blank_model(), tracks, seed=seed).loglik for seed in range(25)]
+    assert_allclose(found, loglik, rtol=0, atol=2e-3)
+
+
+def test_terns_give_the_papers_estimates(shared):
+    fit = ah.fit(blank_model(), pd.read_csv(shared / "reference/terns_1hz_as_published.csv"))
+    printed = [[647.882, 898.314], [225.487, 62.210], [0.044, 0.119], [3.049, 18.376]]
+    assert_allclose(estimates(fit), printed, rtol=1e-3, atol=5e-4)
+    assert_allclose(fit.model.tpm, [[0.792, 0.208], [0.139, 0.861]], atol=1e-3)
+    phi = [family.phi[:, 0] for family in fit.model.families]
+    assert_allclose(phi, [[0.465, 0.791], [0.348, 0.799]], atol=1e-3)
+
+
+def test_terns_at_30_hz(shared):
+    tracks = ah.read_tracks(shared / "data/terns_30hz.csv")
+    assert tracks["segment"].nunique() == 107
+    fit = ah.fit(blank_model(), tracks.dropna(subset=["step", "angle"]))
+    assert fit.loglik >= 360162.44
+    assert_allclose(fit.model.emissions["angle"].kappa, [65, 1603], atol=0.5)
+
+
+def test_haggis_as_movehmm_has_it(shared, peers, haggis):
+    rows = pd.read_csv(shared / "reference/haggis_stationary.csv")
+    assert_allclose(haggis[["step", "angle"]], rows[["step", "angle"]], atol=1e-10)
+    fit, peer = ah.fit(blank_model(0), haggis), peers["haggis_stationary"]
+    assert abs(fit.loglik - peer["loglik"]) < 1e-4
+    columns = [("step", "mean"), ("step", "sd"), ("angle", "mean"), ("angle", "concentration")]
+    expected = [[state[name] for state in peer[part]] for part, name in columns]
+    assert_allclose(estimates(fit), expected, rtol=1e-4)
+    decoded = fit.decode()
+    assert_array_equal(decoded["state"], rows["state"] - 1)
+    assert_allclose(decoded["prob_0"], rows["prob_1"], atol=1e-4)
+
+
+def test_haggis_per_track_as_hmmtmb_has_it(peers, haggis):
+    fit = ah.fit(blank_model(0, initial="per_track"), haggis)
+    peer = peers["haggis_initial_per_track"]
+    assert abs(fit.loglik - peer["loglik"]) < 1e-4
+    expected = [[row["state 1"], row["state 2"]] for row in peer["parameters"]]
+    assert_allclose(estimates(fit), expected, rtol=1e-4)
+    assert_allclose(fit.model.tpm, peer["tpm"], atol=1e-4)
+
+
+def test_elk_with_their_one_zero_step(shared, peers):
+    tracks = ah.read_tracks(shared / "data/elk.csv")
+    step = ah.fit(blank_model(0), tracks).model.emissions["step"]
+    # moveHMM's model has a covariate on the transitions, which moves these a little.
+    peer = pd.DataFrame(peers["elk_zero_mass"]["step"])
+    assert_allclose(step.mean / 1000, peer["mean"], rtol=0.1)
+    assert_allclose(step.zero_mass, peer["zero-mass"], atol=2e-4)
