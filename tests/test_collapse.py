@@ -40,7 +40,7 @@ def test_a_start_on_the_identical_values_loses_to_a_proper_optimum():
     tracks.loc[::40, "step"] = 30.0
     emissions = {"step": ah.Gamma(mean=[30, 30], sd=[0.01, 12]), "angle": ah.VonMises()}
     model = ah.HMM(2, emissions, tpm=[[0.1, 0.9], [0.05, 0.95]])
-    with pytest.warns(ah.ConvergenceWarning, match="identical values of 'step'"):
+    with pytest.warns(ah.ConvergenceWarning, match="collapsed onto .* of 'step'"):
         alone = ah.fit(model, tracks, n_starts=1)
     assert not alone.converged
     assert_no_narrow_state(alone)

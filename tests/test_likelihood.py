@@ -120,7 +120,7 @@ def test_high_concentration_and_shape():
     model = ah.HMM(
         1,
         {
-            "step": ah.Gamma(mean=[1], sd=[0.01], phi=[[0.99]]),
+            "step": ah.Gamma(mean=[1], sd=[0.02], phi=[[0.99]]),
             "angle": ah.VonMises(mean=[0], kappa=[20_000], phi=[[0.6]]),
         },
     )

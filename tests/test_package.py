@@ -12,17 +12,18 @@ import arhmm_jax as ah
 from arhmm_jax.command.example import tern_tracks
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["errors", "recursions", "optimisation", "model", "data", "estimation", "results", "plot", "command"]
+LAYERS = "errors recursions optimisation model data estimation results plot command"
 
 
 def test_imports_follow_the_layers():
+    layers = LAYERS.split()
     package = ROOT / "arhmm_jax"
     for path in package.rglob("*.py"):
         layer = path.relative_to(package).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if layer != "__init__" and isinstance(node, ast.ImportFrom) and "." in node.module:
                 top, target, *_ = node.module.split(".")
-                assert top != "arhmm_jax" or LAYERS.index(target) <= LAYERS.index(layer), path
+                assert top != "arhmm_jax" or layers.index(target) <= layers.index(layer), path
 
 
 def test_importing_and_fitting_change_no_setting_and_load_no_presentation():

@@ -8,6 +8,7 @@ import pandas as pd
 
 from arhmm_jax.data import times
 from arhmm_jax.data.geometry import Rows, steps_and_angles
+from arhmm_jax.data.responses import refuse_outside
 from arhmm_jax.data.table import (
     absent,
     as_frame,
@@ -18,6 +19,8 @@ from arhmm_jax.data.table import (
     with_columns_first,
 )
 from arhmm_jax.errors import InputError
+from arhmm_jax.model.gamma import Gamma
+from arhmm_jax.model.von_mises import VonMises
 
 USUAL_NAMES = {
     "id": ["id", "track", "track_id", "trackid", "animal", "animal_id", "individual", "tag_id"],
@@ -92,7 +95,9 @@ def prepare(
         measured = {name: find_column(frame, [name]) for name in ("step", "angle")}
         if None in measured.values():
             raise _no_positions(frame, "x" if x is None else "y")
-        columns |= {name: numbers(frame, column, id) for name, column in measured.items()}
+        for name, family in {"step": Gamma(zero_mass=True), "angle": VonMises()}.items():
+            columns[name] = numbers(frame, measured[name], id)
+            refuse_outside(family, columns[name], frame, measured[name], id)
         used = [id, segment, time, *measured.values()]
     return with_columns_first(frame.drop(columns=[c for c in used if c is not None]), columns)
 

@@ -1,5 +1,6 @@
 """`read_tracks`: from CSV files to tracks."""
 
+import warnings
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,10 @@ from arhmm_jax.data.preparation import column_for, prepare
 from arhmm_jax.errors import InputError
 
 File = str | PathLike[str]
+
+_SAVE_AS_CSV = (
+    "Save it as CSV in UTF-8, with commas between the columns and their names in the first line."
+)
 
 
 def read_tracks(paths: File | Iterable[File], **options: Any) -> pd.DataFrame:
@@ -37,22 +42,28 @@ def read_tracks(paths: File | Iterable[File], **options: Any) -> pd.DataFrame:
 
 
 def _read_one(path: Path, options: dict[str, Any]) -> pd.DataFrame:
-    track = column_for(_csv(path, nrows=0), "id", options.get("id"))
+    header = _csv(path, nrows=0)
+    if len(header.columns) == 1:
+        raise InputError(f"It has a single column, {header.columns[0]!r}. {_SAVE_AS_CSV}")
+    track = column_for(header, "id", options.get("id"))
     frame = _csv(path, dtype={track: str}).dropna(how="all")
     if track is None:
         frame.insert(0, "id", path.name.removesuffix(".gz").rsplit(".", 1)[0])
-    return prepare(frame, **options)
+    # Errors count a file's rows from 1, as its reader does.
+    tracks = prepare(frame.set_axis((frame.index + 1).rename("data row")), **options)
+    return tracks.set_axis((tracks.index - 1).rename(None))
 
 
 def _csv(path: Path, **options: Any) -> pd.DataFrame:
     try:
-        return pd.read_csv(path, skipinitialspace=True, low_memory=False, **options)
+        # pandas only warns when it drops cells that have no column name.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            return pd.read_csv(
+                path, index_col=False, skipinitialspace=True, low_memory=False, **options
+            )
     except OSError as error:
         raise InputError(
             f"It cannot be read ({error.strerror or error}). Check the path."
         ) from None
-    except (ValueError, EOFError) as error:
-        raise InputError(
-            f"It cannot be read ({str(error).strip()}). Save it as CSV in UTF-8, with commas "
-            "between the columns and their names in the first line."
-        ) from None
+    except (ValueError, EOFError, pd.errors.ParserWarning) as error:
+        raise InputError(f"It cannot be read ({str(error).strip()}). {_SAVE_AS_CSV}") from None

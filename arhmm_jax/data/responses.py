@@ -1,5 +1,6 @@
 """The columns that a model reads, checked and with each segment's rows together."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from arhmm_jax.data.table import (
     refuse_cells,
 )
 from arhmm_jax.errors import InputError
+from arhmm_jax.model.family import Column, Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import replaced
 
@@ -59,9 +61,7 @@ def read_responses(model: HMM, tracks: Any, *, adapt: bool = False) -> tuple[HMM
             raise absent(frame, repr(response), remedy)
         x = values[response] = numbers(frame, response, track)
         family = family.adapted_to(x) if adapt else family
-        infinite = np.isinf(x), "Correct it, or set it to NaN if it is missing."
-        for bad, remedy in [infinite, *family.refusals(x)]:
-            refuse_cells(frame, response, bad, remedy, track)
+        refuse_outside(family, x, frame, response, track)
         families.append(family)
 
     groups, source = group_codes(frame, keys), None
@@ -70,3 +70,12 @@ def read_responses(model: HMM, tracks: Any, *, adapt: bool = False) -> tuple[HMM
         groups, values = groups[source], {name: x[source] for name, x in values.items()}
     responses = Responses(values, first_rows(groups), source, frame.copy(deep=False))
     return replaced(model, families=tuple(families)), responses
+
+
+def refuse_outside(
+    family: Family, x: Column, frame: pd.DataFrame, column: Hashable, track: Hashable | None
+) -> None:
+    """Raise an error at the first of a column's values `x` that `family` cannot take."""
+    infinite = np.isinf(x), "Correct it, or set it to NaN if it is missing."
+    for bad, remedy in [infinite, *family.refusals(x)]:
+        refuse_cells(frame, column, bad, remedy, track)

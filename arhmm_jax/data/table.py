@@ -65,7 +65,7 @@ def refuse_cells(
     row, count = int(bad.argmax()), int(bad.sum())
     value = frame[column].iloc[row]
     shown = "empty" if pd.isna(value) else repr(value) if isinstance(value, str) else value
-    place = f"row {frame.index[row]}"
+    place = f"{frame.index.name or 'row'} {frame.index[row]}"
     if track is not None and track != column:
         place = f"track {frame[track].iloc[row]}, {place}"
     more = f", the first of {count:,} such rows" if count > 1 else ""

@@ -12,13 +12,17 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import scored
 from arhmm_jax.optimisation.loop import Solution
 
-SPARE_ROWS = 3
-"""A state must cover this many more rows than it has parameters for a response."""
-
-ROWS_PER_PARAMETER = 5
 NARROW = 0.2
-"""A state with fewer rows per parameter than the first may not be narrower than the second, as a
-share of the spread of all rows together."""
+"""A state is narrow if its spread is below this share of the spread of all rows together."""
+
+IDENTICAL = 1e-3
+"""A narrow state with a relative spread below this sits on identical values, up to rounding.
+Within ten times this it is taken to be on its way there, unless the optimiser has converged."""
+
+SPARE_ROWS = 3
+ROWS_PER_PARAMETER = 5
+"""For each response, a state must cover a few more rows than it has parameters, and a narrow one
+several times as many."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Candidate:
 
     @cached_property
     def probabilities(self) -> Float[np.ndarray, "states rows"]:
-        return decode_rows(self.model, self.yardstick.problem.data)[1]
+        return decode_rows(self.model, self.yardstick.problem.data).probabilities
 
     @cached_property
     def levels(self) -> Float[np.ndarray, " states"]:
@@ -62,27 +66,18 @@ class Candidate:
         The likelihood grows without limit as a state narrows onto identical values, and it has
         meaningless peaks where a state fits a handful of rows closely.
         """
-        problem, rows = self.yardstick.problem, self.yardstick.rows
-        point, spreads = self.solution.point, problem.coordinates.spreads()
-        flags = np.stack(
-            [
-                spreads & (point < problem.bounds[0] + 0.01),
-                spreads & (point < self.yardstick.pooled + np.log(NARROW)),
-            ]
-        )
-        tables = dict(zip(self.model.responses, problem.coordinates.split(flags)[1], strict=True))
-        for response, (at_limit, _) in tables.items():
-            if at_limit.any():
+        problem, rows, point = self.yardstick.problem, self.yardstick.rows, self.solution.point
+        # A small spread's coordinate is its logarithm.
+        narrow = problem.coordinates.spreads() & (point < self.yardstick.pooled + np.log(NARROW))
+        identical = narrow & (point < np.log(IDENTICAL * (1 if self.solution.converged else 10)))
+        free = problem.bounds[0] < problem.bounds[1]
+        _, tables = problem.coordinates.split(np.stack([narrow, identical, free]))
+        for response, table in zip(self.model.responses, tables, strict=True):
+            is_narrow, is_identical, size = table.sum(axis=-1)
+            if is_identical.any():
                 return f"a state collapsed onto identical values of {response!r}"
-        n_parameters = problem.coordinates.split(problem.bounds[0] < problem.bounds[1])[1]
-        for (response, (_, narrow)), free in zip(tables.items(), n_parameters, strict=True):
-            series = rows.blocks.series[response]
-            counted = scored(series._replace(run=series.run.ravel()), rows.lags_needed[response])
-            covered = (self.probabilities * counted).sum(axis=1)
-            size = free.sum(axis=1)
-            few = covered < np.where(
-                narrow.any(axis=1), ROWS_PER_PARAMETER * size, size + SPARE_ROWS
-            )
-            if few.any():
-                return f"a state collapsed onto {covered[few].min():.0f} rows of {response!r}"
+            counted = scored(rows.blocks.series[response].run.ravel(), rows.lags_needed[response])
+            covered = np.vecdot(self.probabilities, counted)
+            if (covered < np.where(is_narrow, ROWS_PER_PARAMETER * size, size + SPARE_ROWS)).any():
+                return f"a state collapsed onto a few rows of {response!r}"
         return None

@@ -56,13 +56,19 @@ def maximise(
 _decode = jax.jit(likelihood.decode, static_argnames="arithmetic", compiler_options=_OPTIONS)
 
 
-def decode_rows(
-    model: HMM, data: Encoded
-) -> tuple[Int[np.ndarray, " rows"], Float[np.ndarray, "states rows"]]:
+class Decoded(NamedTuple):
+    log_likelihood: float
+    path: Int[np.ndarray, " rows"]
+    probabilities: Float[np.ndarray, "states rows"]
+
+
+def decode_rows(model: HMM, data: Encoded) -> Decoded:
     """Viterbi's path and the state probabilities of every row of the blocks in use."""
     arithmetic = SCALED if model.tpm.min() > scaling_threshold(data.dtype) else LOG
     with jax.enable_x64(True):
-        path, probabilities = _decode(model.canonical(), data, arithmetic)
+        value, path, probabilities = _decode(model.canonical(), data, arithmetic)
     used = np.s_[: np.asarray(data.n_used)]
     by_state = np.asarray(probabilities)[used].swapaxes(0, 1)
-    return np.asarray(path)[used].ravel(), by_state.reshape(model.n_states, -1)
+    return Decoded(
+        float(value), np.asarray(path)[used].ravel(), by_state.reshape(model.n_states, -1)
+    )

@@ -83,7 +83,7 @@ class Gamma(Family):
         density = constant + (shape - 1) * log_x - shape * (jnp.log(mean) + x / mean)
         if self.has_zero_mass:
             return jnp.where(x > 0, jnp.log1p(-self.zero_mass) + density, safe_log(self.zero_mass))
-        return density
+        return jnp.where(x > 0, density, -jnp.inf)
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         length_key, zero_key = jax.random.split(key)

@@ -1,6 +1,6 @@
 """The likelihood of a model, and the states that it decodes."""
 
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -42,7 +42,8 @@ def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
             "dtype=numpy.float32 to encode."
         )
     with jax.enable_x64(True):
-        return _log_likelihood(model, data)
+        # As a NumPy number, which the caller's arithmetic will not round.
+        return cast(Array, np.asarray(_log_likelihood(model, data))[()])
 
 
 @jax.jit
@@ -53,11 +54,12 @@ def _log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
 
 def decode(
     model: HMM, data: Encoded, arithmetic: Arithmetic
-) -> tuple[Int[Array, "blocks rows"], passes.PerState]:
-    """Viterbi's path, and each row's state probabilities given all the data."""
+) -> tuple[Float[Array, ""], Int[Array, "blocks rows"], passes.PerState]:
+    """The log-likelihood, Viterbi's path, and each row's state probabilities given all the data."""
     log_tpm, log_weights = _terms(model, data, arithmetic)
     arguments = log_tpm, data.blocks.restart, log_weights, data.n_used
-    return passes.viterbi(*arguments), passes.smooth(passes.forward(arithmetic, *arguments))[0]
+    past = passes.forward(arithmetic, *arguments)
+    return past.log_likelihood, passes.viterbi(*arguments), passes.smooth(past)[0]
 
 
 def check_match(model: HMM, data: Encoded) -> None:
@@ -88,9 +90,11 @@ def log_chain(model: HMM) -> tuple[Float[Array, "states states"], Float[Array, "
     return safe_log(tpm), safe_log(initial / initial.sum())
 
 
-def scored(series: Series, lags_needed: Int[Array, " states"]) -> Bool[Array, "states rows"]:
+def scored(
+    run: Int[Array, " rows"], lags_needed: Int[Array, " states"]
+) -> Bool[Array, "states rows"]:
     """Where a response counts. Elsewhere its density is 1."""
-    return series.run > lags_needed[:, None]
+    return run > lags_needed[:, None]
 
 
 def log_densities(family: Family, series: Series) -> PerRow:
@@ -111,7 +115,7 @@ def log_weights(
     total = jnp.where(block.restart, first, 0.0).astype(data.dtype)
     for response, family in model.emissions.items():
         series = block.series[response]
-        counts = scored(series, data.lags_needed[response])
+        counts = scored(series.run, data.lags_needed[response])
         total += jnp.where(counts, log_densities(family, series), 0.0)
     return total
 

@@ -24,7 +24,7 @@ FAR = 20.0
 """Where a logarithm or a logit stops: exp(-20) is 2e-9."""
 
 LARGEST_FRACTION = 1 - 1e-6
-NARROWEST_SPREAD = 1e-4
+NARROWEST_SPREAD = 1e-5
 
 
 class Parameter(ABC):
@@ -129,8 +129,7 @@ class Spread(Parameter):
     """The parameter that sets a state's width: a softplus to a `power`, in units of `per`.
 
     The softplus is a relative spread, such as a coefficient of variation or an angle's standard
-    deviation, and the likelihood has no upper limit as it nears 0. A state that reaches the lower
-    bound has collapsed.
+    deviation, and the likelihood has no upper limit as it nears 0.
     """
 
     bounds = (float(np.log(NARROWEST_SPREAD)), 1e6)

@@ -61,7 +61,7 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
         parts = [first.sum(axis=1), (first**2).sum(axis=1)]
         for response, family, slope in zip(model.responses, families, slopes, strict=True):
             series = block.series[response]
-            weights = jnp.where(scored(series, data.lags_needed[response]), probabilities, 0.0)
+            weights = jnp.where(scored(series.run, data.lags_needed[response]), probabilities, 0.0)
             parts.append(_moments(family, slope, series, weights))
         return jax.tree.map(jnp.add, totals, parts), None
 

@@ -78,7 +78,12 @@ def _update(
     def go_back() -> BFGSState:
         parabola = -slope / (2 * (value - state.value - slope))
         shrink = jnp.where(parabola > 0.1, jnp.minimum(parabola, 0.5), 0.1)
-        return state._replace(step=shrink * state.step)
+        # Where even a tiny step fails, the matrix is at fault: begin anew from the same point.
+        anew = ~(-slope > ROUNDING * jnp.abs(state.value))
+        return state._replace(
+            step=jnp.where(anew, 0.0, shrink * state.step),
+            value=jnp.where(anew, jnp.inf, state.value),
+        )
 
     new = jax.lax.cond(accepted, move_on, go_back)
     return new.point + new.step - params, new

@@ -28,7 +28,7 @@ class Box(NamedTuple):
 
 
 def settled(x: Vector, gradient: Vector, box: Box, tolerance: float) -> Bool[Array, " n"]:
-    """Where the gradient points at the nearer bound, and going there would gain under `tolerance`."""
+    """Where the gradient points at the nearer bound, which is under `tolerance` better."""
     below, above = x - box.lower, box.upper - x
     ahead, behind = jnp.where(gradient > 0, below, above), jnp.where(gradient > 0, above, below)
     return (ahead <= behind) & (ahead < tolerance / jnp.abs(gradient))

@@ -73,7 +73,8 @@ def sweep_forward(
     """Filter a block. Also returns, for each row, the forward variable of the row before it."""
     tpm = arithmetic.from_log(log_tpm)
     shift = jax.lax.stop_gradient(MAX.total(log_weights))
-    weights = arithmetic.from_log(log_weights - shift)
+    # A row that no state can explain adds minus infinity to the scale, and is otherwise skipped.
+    weights = arithmetic.from_log(jnp.where(shift == -jnp.inf, 0.0, log_weights - shift))
 
     def step(before: Vector, row: tuple[Vector, Array]) -> tuple[Vector, Vector]:
         prior = _propagate(arithmetic, before, tpm, row[1])
