@@ -1,36 +1,55 @@
-"""Autoregressive hidden Markov models for animal tracks."""
+"""Autoregressive hidden Markov models for animal tracks.
 
-from arhmm_jax import plot
-from arhmm_jax.data.encoding import encode
-from arhmm_jax.data.preparation import prepare
-from arhmm_jax.data.reading import read_tracks
-from arhmm_jax.errors import ConvergenceWarning, InputError
-from arhmm_jax.model.gamma import Gamma
-from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import log_likelihood
-from arhmm_jax.model.sampling import sample
-from arhmm_jax.model.von_mises import VonMises
-from arhmm_jax.optimisation.bfgs import bounded_bfgs
-from arhmm_jax.results.decoding import decode
-from arhmm_jax.results.fit import Fit
-from arhmm_jax.results.fitting import fit
-from arhmm_jax.results.simulation import simulate
+Names are imported on first use, so that the command can set up its process before JAX loads.
+"""
 
-__all__ = [
-    "HMM",
-    "ConvergenceWarning",
-    "Fit",
-    "Gamma",
-    "InputError",
-    "VonMises",
-    "bounded_bfgs",
-    "decode",
-    "encode",
-    "fit",
-    "log_likelihood",
-    "plot",
-    "prepare",
-    "read_tracks",
-    "sample",
-    "simulate",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_HOMES = {
+    "ConvergenceWarning": "errors",
+    "Fit": "results.fit",
+    "Gamma": "model.gamma",
+    "HMM": "model.hmm",
+    "InputError": "errors",
+    "VonMises": "model.von_mises",
+    "bounded_bfgs": "optimisation.bfgs",
+    "decode": "results.decoding",
+    "encode": "data.encoding",
+    "fit": "results.fitting",
+    "log_likelihood": "model.likelihood",
+    "prepare": "data.preparation",
+    "read_tracks": "data.reading",
+    "sample": "model.sampling",
+    "simulate": "results.simulation",
+}
+
+if TYPE_CHECKING:
+    from arhmm_jax import plot as plot
+    from arhmm_jax.data.encoding import encode as encode
+    from arhmm_jax.data.preparation import prepare as prepare
+    from arhmm_jax.data.reading import read_tracks as read_tracks
+    from arhmm_jax.errors import ConvergenceWarning as ConvergenceWarning
+    from arhmm_jax.errors import InputError as InputError
+    from arhmm_jax.model.gamma import Gamma as Gamma
+    from arhmm_jax.model.hmm import HMM as HMM
+    from arhmm_jax.model.likelihood import log_likelihood as log_likelihood
+    from arhmm_jax.model.sampling import sample as sample
+    from arhmm_jax.model.von_mises import VonMises as VonMises
+    from arhmm_jax.optimisation.bfgs import bounded_bfgs as bounded_bfgs
+    from arhmm_jax.results.decoding import decode as decode
+    from arhmm_jax.results.fit import Fit as Fit
+    from arhmm_jax.results.fitting import fit as fit
+    from arhmm_jax.results.simulation import simulate as simulate
+else:
+    __all__ = [*_HOMES, "plot"]
+
+    def __dir__() -> list[str]:
+        return __all__
+
+    def __getattr__(name: str) -> object:
+        if name == "plot":
+            return import_module(f"{__name__}.plot")
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

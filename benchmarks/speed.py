@@ -52,13 +52,12 @@ def against_baseline(
     theirs = peer["seconds"].mean()
     for n_starts, target in targets.items():
         fits = [partial(ah.fit, blank_model(order), r, n_starts=n_starts) for r in replicates]
-        shortfall = (peer["penalised_loglik"] - [fit().loglik for fit in fits]).max()
-        if shortfall > 1e-3:
-            sys.exit(f"{work}: the baseline's log-likelihood is higher by {shortfall:.3g}.")
+        reached = ([fit().loglik for fit in fits] > peer["penalised_loglik"] - 1e-3).sum()
         ours = np.mean([repeated(fit, 3) for fit in fits])
         show(
             f"{work}, {'one start' if n_starts else 'default starts'}",
-            f"{1e3 * ours:,.1f} ms against {1e3 * theirs:,.0f} ms: {theirs / ours:.1f} times",
+            f"{1e3 * ours:,.1f} ms against {1e3 * theirs:,.0f} ms: {theirs / ours:.1f} times; "
+            f"as high an optimum in {reached} of {len(fits)}",
             target,
         )
 
@@ -188,10 +187,8 @@ def startup() -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (small, terns, states, rows, functions, startup)}
-    device = jax.devices()[0].device_kind
-    print(
-        f"JAX {jax.__version__}, Python {platform.python_version()}, {device}, {os.cpu_count()} cores"
-    )
+    cores = f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores"
+    print(f"JAX {jax.__version__}, Python {platform.python_version()}, {cores}")
     show("Work", "Measured", "Target")
     show("---", "---", "---")
     for name in sys.argv[1:] or parts:

@@ -20,7 +20,7 @@ UNIT_BOX = Box(np.zeros(8), np.ones(8))
 def least_squares(matrix, target):
     def objective(x):
         residual = matrix @ x - target
-        return residual @ residual / 2, matrix.T @ residual, matrix.T @ matrix
+        return residual @ residual / 2, matrix.T @ residual, matrix.T @ matrix, None
 
     return objective
 
@@ -70,7 +70,7 @@ def test_works_in_a_plain_optax_loop():
 
 def test_steps_back_from_where_the_objective_is_nan():
     def objective(x):
-        return jnp.sum(20 * x - jnp.log(x)), 20 - 1 / x, jnp.eye(1)
+        return jnp.sum(20 * x - jnp.log(x)), 20 - 1 / x, jnp.eye(1), None
 
     box = Box(jnp.array([-jnp.inf]), jnp.array([jnp.inf]))
     solution = minimise(objective, jnp.array([0.6]), box, ah.bounded_bfgs(), LIMITS)
@@ -81,10 +81,10 @@ def test_steps_back_from_where_the_objective_is_nan():
 @pytest.mark.parametrize(
     "objective",
     [
-        lambda x: (jnp.nan * x[0], 0 * x, jnp.eye(1)),
-        lambda x: (-jnp.inf + x[0], 0 * x, jnp.eye(1)),
-        lambda x: (x[0], jnp.nan * x, jnp.eye(1)),
-        lambda x: (x[0], jnp.ones(1), jnp.eye(1)),
+        lambda x: (jnp.nan * x[0], 0 * x, jnp.eye(1), None),
+        lambda x: (-jnp.inf + x[0], 0 * x, jnp.eye(1), None),
+        lambda x: (x[0], jnp.nan * x, jnp.eye(1), None),
+        lambda x: (x[0], jnp.ones(1), jnp.eye(1), None),
     ],
     ids=["nan value", "infinite value", "nan gradient", "unbounded"],
 )

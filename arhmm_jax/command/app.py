@@ -1,15 +1,9 @@
 """The command's arguments, and what it tells the user."""
 
-import gc
-import os
-import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
-import jax
 import pandas as pd
-import platformdirs
 import typer
 
 import arhmm_jax as ah
@@ -90,17 +84,3 @@ def _analyse(
     decoded = result.decode()
     print(f"Wrote {', '.join(outputs.write(result, decoded, out))} in {out}")
     return result, decoded
-
-
-def main() -> None:
-    """Run the command. Its process is its own, so here JAX's global settings may be changed."""
-    # What the imports made lives as long as the process: the collector need not look at it again.
-    gc.freeze()
-    warnings.simplefilter("ignore", ah.ConvergenceWarning)  # The printed fit says the same.
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("arhmm"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    try:
-        app()
-    except (ah.InputError, OSError) as error:
-        sys.exit(f"Error: {error}")

@@ -18,7 +18,7 @@ from arhmm_jax.model.hmm import HMM
 BLOCK_ROWS = int(os.environ.get("BR", 504))
 """Enough to hide the cost of a loop step, and no power of two, which would alias in the cache."""
 
-_capacities_in_use: dict[object, set[int]] = {}
+_capacities_in_use: dict[object, list[int]] = {}
 
 
 def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded:
@@ -73,15 +73,18 @@ def in_blocks(model: HMM, responses: Responses) -> Encoded:
 def on_device(data: Encoded) -> Encoded:
     """Send blocks to the device, followed by spare ones that loops skip.
 
-    Only the number with the spares is compiled in. It is a power of two with room to grow, or one
-    already in use that fits, so data of a similar length do not compile again.
+    Only the number with the spares is compiled in. It is one already in use that fits, or else one
+    with room to grow, so data of a similar length do not compile again.
     """
     n_used = len(data.blocks.restart)
-    roomy = max(8, 2 ** int(np.ceil(np.log2(1.25 * n_used))))
+    roomy = rounded_up(n_used * 9 // 8 + 1)
+    if roomy < 1024:
+        roomy = max(8, 2 ** (n_used * 5 // 4).bit_length())
     shape = tuple((s.n_lags, len(data.lags_needed[name])) for name, s in data.blocks.series.items())
-    in_use = _capacities_in_use.setdefault(shape, set())
-    fitting = (c for c in (roomy, roomy // 2, roomy * 2) if c in in_use and c >= n_used)
-    in_use.add(capacity := next(fitting, roomy))
+    in_use = _capacities_in_use.setdefault(shape, [])
+    capacity = next((c for c in in_use if n_used <= c <= 2 * roomy), None)
+    if capacity is None:
+        in_use.append(capacity := roomy)
 
     def extend(x: np.ndarray) -> np.ndarray:
         whole = np.zeros((capacity, *x.shape[1:]), x.dtype)

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 
-from arhmm_jax.estimation.compiled import Problem, decode_rows
-from arhmm_jax.model.encoded import Encoded
+from arhmm_jax.estimation.compiled import Problem
+from arhmm_jax.model.coverage import Coverage
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import scored
 from arhmm_jax.optimisation.loop import Solution
 
 NARROW = 0.2
@@ -26,38 +25,22 @@ several times as many."""
 
 
 @dataclass(frozen=True)
-class Yardstick:
-    """What candidates are judged against: the problem, its rows in NumPy, and a one-state fit."""
-
-    problem: Problem
-    rows: Encoded
-    first_response: Float[np.ndarray, "blocks rows"]
-    pooled: Float[np.ndarray, " coordinates"]
-
-
-@dataclass(frozen=True)
 class Candidate:
-    """The end of one start. What takes a pass through the data is worked out only on demand."""
+    """The end of one start. `pooled` is a point at which every state describes all the rows."""
 
     solution: Solution
     model: HMM
-    yardstick: Yardstick
+    problem: Problem
+    pooled: Float[np.ndarray, " coordinates"]
 
     @property
     def score(self) -> float:
         """The penalised log-likelihood."""
         return -float(self.solution.value)
 
-    @cached_property
-    def probabilities(self) -> Float[np.ndarray, "states rows"]:
-        return decode_rows(self.model, self.yardstick.problem.data).probabilities
-
-    @cached_property
-    def levels(self) -> Float[np.ndarray, " states"]:
-        """The average of the first response over the rows that each state covers."""
-        x = self.yardstick.first_response.ravel()
-        seen = ~np.isnan(x)
-        return self.probabilities @ np.where(seen, x, 0) / (self.probabilities @ seen + 1e-300)
+    @property
+    def coverage(self) -> Coverage:
+        return self.solution.extra
 
     @cached_property
     def collapse(self) -> str | None:
@@ -66,18 +49,18 @@ class Candidate:
         The likelihood grows without limit as a state narrows onto identical values, and it has
         meaningless peaks where a state fits a handful of rows closely.
         """
-        problem, rows, point = self.yardstick.problem, self.yardstick.rows, self.solution.point
+        problem, point = self.problem, self.solution.point
         # A small spread's coordinate is its logarithm.
-        narrow = problem.coordinates.spreads() & (point < self.yardstick.pooled + np.log(NARROW))
+        narrow = problem.coordinates.spreads() & (point < self.pooled + np.log(NARROW))
         identical = narrow & (point < np.log(IDENTICAL * (1 if self.solution.converged else 10)))
         free = problem.bounds[0] < problem.bounds[1]
         _, tables = problem.coordinates.split(np.stack([narrow, identical, free]))
-        for response, table in zip(self.model.responses, tables, strict=True):
+        for response, table, covered in zip(
+            self.model.responses, tables, self.coverage.scored, strict=True
+        ):
             is_narrow, is_identical, size = table.sum(axis=-1)
             if is_identical.any():
                 return f"a state collapsed onto identical values of {response!r}"
-            counted = scored(rows.blocks.series[response].run.ravel(), rows.lags_needed[response])
-            covered = np.vecdot(self.probabilities, counted)
             if (covered < np.where(is_narrow, ROWS_PER_PARAMETER * size, size + SPARE_ROWS)).any():
                 return f"a state collapsed onto a few rows of {response!r}"
         return None

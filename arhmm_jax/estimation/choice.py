@@ -58,9 +58,9 @@ def with_estimates(model: HMM, estimates: HMM, permutation: Permutation) -> HMM:
 
 def _sorting(model: HMM, candidate: Candidate, first: Candidate) -> Permutation:
     """Sort the states by the first response, or as they are sorted in the user's own start."""
-    ascending = np.argsort(candidate.levels, kind="stable")
+    ascending = np.argsort(candidate.coverage.levels, kind="stable")
     if model.has_emission_values:
-        return ascending[np.argsort(np.argsort(first.levels, kind="stable"))]
+        return ascending[np.argsort(np.argsort(first.coverage.levels, kind="stable"))]
     return ascending
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from arhmm_jax.model import likelihood
 from arhmm_jax.model.coordinates import Coordinates
+from arhmm_jax.model.coverage import Coverage
 from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.scores import scores
@@ -37,16 +38,16 @@ class Problem(NamedTuple):
 def maximise(
     problem: Problem, start: Vector, optimizer: optax.GradientTransformation
 ) -> tuple[Solution, HMM]:
-    """Minimise `λ Σ φ - log L` from one start. Returns the solution, and the model there."""
+    """Minimise `λ Σ φ - log L` from one start. Returns the solution, and its model."""
     coordinates = problem.coordinates
 
     def penalty(vector: Vector) -> Float[Array, ""]:
         return problem.penalty * jnp.hstack([f.phi for f in coordinates.families(vector)]).sum()
 
-    def objective(vector: Vector) -> tuple[Float[Array, ""], Vector, Matrix]:
-        log_likelihood, gradient, information = scores(coordinates, vector, problem.data)
+    def objective(vector: Vector) -> tuple[Float[Array, ""], Vector, Matrix, Coverage]:
+        log_likelihood, gradient, information, coverage = scores(coordinates, vector, problem.data)
         cost, slope = jax.value_and_grad(penalty)(vector)
-        return cost - log_likelihood, slope - gradient, information
+        return cost - log_likelihood, slope - gradient, information, coverage
 
     box = Box(*jnp.asarray(problem.bounds))
     solution = minimise(objective, start, box, optimizer, problem.limits)

@@ -1,20 +1,20 @@
 """The search for the best optimum: many starts, until the best has been found often enough."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import optax
 
-from arhmm_jax.data.encoding import BLOCK_ROWS, in_blocks, on_device
+from arhmm_jax.data.encoding import in_blocks, on_device
 from arhmm_jax.data.responses import Responses
 from arhmm_jax.estimation import choice
-from arhmm_jax.estimation.candidates import Candidate, Yardstick
+from arhmm_jax.estimation.candidates import Candidate
 from arhmm_jax.estimation.compiled import Problem, maximise
 from arhmm_jax.estimation.starts import Starts, spread_sample
-from arhmm_jax.estimation.sufficiency import require_enough
+from arhmm_jax.estimation.sufficiency import count_scored, require_enough
 from arhmm_jax.estimation.threads import map_on_cores
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.optimisation.loop import Limits
@@ -54,6 +54,7 @@ class Outcome(NamedTuple):
     permutation: choice.Permutation
     collapse: str | None
     candidates: list[Candidate]
+    n_scored: int
 
 
 def search(model: HMM, responses: Responses, settings: Settings) -> Outcome:
@@ -70,16 +71,24 @@ class _Search:
         self.starts = Starts(model, rows, settings.seed)
         coordinates = self.starts.coordinates
         bounds = coordinates.bounds(model)
-        problem = Problem(coordinates, on_device(rows), bounds, settings.penalty, settings.limits)
-        first = np.full(rows.blocks.restart.size, np.nan)
-        first[: self.n_rows] = responses.values[model.responses[0]]
-        self.whole = Yardstick(problem, rows, first.reshape(-1, BLOCK_ROWS), self.starts.pooled())
+        self.whole = Problem(
+            coordinates, on_device(rows), bounds, settings.penalty, settings.limits
+        )
+        self.pooled = self.starts.pooled()
+        self.n_scored = count_scored(rows)
+        self.sample = None
+        n_blocks = len(rows.blocks.restart)
+        if n_blocks > LARGE_DATA_BLOCKS and settings.n_starts != 1:
+            self.sample = self.whole._replace(
+                data=on_device(spread_sample(rows, SAMPLE_BLOCKS)),
+                penalty=settings.penalty * SAMPLE_BLOCKS / n_blocks,
+            )
 
     def outcome(self) -> Outcome:
-        large = len(self.whole.first_response) > LARGE_DATA_BLOCKS and self.settings.n_starts != 1
-        candidates = (
-            self._run(self.whole, self._finalists()) if large else self._explore(self.whole)
-        )
+        if self.sample is None:
+            candidates = self._explore(self.whole)
+        else:
+            candidates = self._run(self.whole, self._finalists(self._explore(self.sample)))
         winner = choice.best(self.model, candidates)
         collapse = winner.collapse if np.isfinite(winner.score) else None
         if collapse:
@@ -87,9 +96,9 @@ class _Search:
             winner = choice.best(self.model, candidates)
         permutation = choice.numbering(self.model, winner, candidates[0])
         fitted = choice.with_estimates(self.model, winner.model, permutation)
-        return Outcome(fitted, winner, permutation, collapse, candidates)
+        return Outcome(fitted, winner, permutation, collapse, candidates, self.n_scored)
 
-    def _explore(self, yardstick: Yardstick) -> list[Candidate]:
+    def _explore(self, problem: Problem) -> list[Candidate]:
         small = self.n_rows < SMALL_DATA_ROWS and self.model.n_states > 1
         least = self.settings.n_starts or WAVE * (SMALL_DATA_WAVES if small else 1)
         most = self.settings.n_starts or MOST_STARTS_PER_STATE * self.model.n_states
@@ -97,20 +106,15 @@ class _Search:
         while len(candidates) < most:
             numbers = range(len(candidates), min(len(candidates) + WAVE, most))
             vectors = list(self.starts.vectors(numbers))
-            candidates += self._run(yardstick, vectors, max(least - numbers.stop, 0))
+            candidates += self._run(problem, vectors, max(least - numbers.stop, 0))
             if least <= len(candidates) < most:
                 best = choice.best(self.model, candidates)
                 if sum(choice.agree(c, best) for c in candidates) >= AGREEING and not best.collapse:
                     break
         return candidates
 
-    def _finalists(self) -> list[np.ndarray]:
-        """The best distinct optima on a sample, after that of the user's own start, if any."""
-        whole = self.whole
-        rows, chosen = spread_sample(whole.rows, SAMPLE_BLOCKS)
-        penalty = whole.problem.penalty * SAMPLE_BLOCKS / len(whole.first_response)
-        problem = whole.problem._replace(data=on_device(rows), penalty=penalty)
-        others = self._explore(Yardstick(problem, rows, whole.first_response[chosen], whole.pooled))
+    def _finalists(self, others: list[Candidate]) -> list[np.ndarray]:
+        """The best distinct optima, after that of the user's own start, if any."""
         finalists = others[:1] if self.model.has_emission_values else []
         while len(finalists) < FINALISTS:
             others = [c for c in others if not any(choice.agree(c, f) for f in finalists)]
@@ -121,21 +125,21 @@ class _Search:
 
     def _run_widened(self, n_starts: int) -> list[Candidate]:
         """Run the first starts again, with a floor under every state's width."""
-        problem = self.whole.problem
+        problem = self.whole
         lower, upper = problem.bounds
-        floor = np.maximum(lower, self.whole.pooled + np.log(WIDTH_FLOOR))
+        floor = np.maximum(lower, self.pooled + np.log(WIDTH_FLOOR))
         bounds = np.stack([np.where(problem.coordinates.spreads(), floor, lower), upper])
-        widened = replace(self.whole, problem=problem._replace(bounds=bounds))
+        widened = problem._replace(bounds=bounds)
         return self._run(widened, list(self.starts.vectors(range(n_starts))))
 
     def _run(
-        self, yardstick: Yardstick, vectors: Sequence[np.ndarray], n_to_follow: int = 0
+        self, problem: Problem, vectors: Sequence[np.ndarray], n_to_follow: int = 0
     ) -> list[Candidate]:
         def run(vector: Any) -> Candidate:
             with jax.enable_x64(True):
-                result = maximise(yardstick.problem, vector, self.settings.optimizer)
+                result = maximise(problem, vector, self.settings.optimizer)
             solution, model = jax.tree.map(np.asarray, result)
-            return Candidate(solution, model, yardstick)
+            return Candidate(solution, model, problem, self.pooled)
 
         before = self.n_finished
         self.n_finished += len(vectors)

@@ -16,15 +16,15 @@ SAMPLE_BLOCKS = 16
 Labels = Int[np.ndarray, "starts rows"]
 
 
-def spread_sample(data: Encoded, n_blocks: int) -> tuple[Encoded, Int[np.ndarray, " blocks"]]:
-    """Up to `n_blocks` blocks from all over the data, each starting a segment, and their places."""
+def spread_sample(data: Encoded, n_blocks: int) -> Encoded:
+    """Up to `n_blocks` blocks from all over the data, each starting a segment."""
     total = len(data.blocks.restart)
     if total <= n_blocks:
-        return data, np.arange(total)
+        return data
     chosen = np.linspace(0, total - 1, n_blocks).astype(int)
     blocks: Blocks = jax.tree.map(lambda x: x[chosen], data.blocks)
     blocks.restart[:, 0] = True
-    return Encoded(blocks, data.lags_needed), chosen
+    return Encoded(blocks, data.lags_needed)
 
 
 class _Response:
@@ -69,7 +69,7 @@ class Starts:
     """Makes starting vectors. Start i depends on nothing but the data, the seed and i."""
 
     def __init__(self, model: HMM, data: Encoded, seed: int) -> None:
-        blocks = spread_sample(data, SAMPLE_BLOCKS)[0].blocks
+        blocks = spread_sample(data, SAMPLE_BLOCKS).blocks
         self.model, self.seed = model, seed
         self.responses = [
             _Response(family, blocks.series[name], ~blocks.padded)

@@ -1,4 +1,4 @@
-"""Whether the data can support a model at all."""
+"""How many rows a model can use, and whether they are enough."""
 
 import numpy as np
 
@@ -30,3 +30,9 @@ def require_enough(model: HMM, responses: Responses, rows: Encoded) -> None:
                 f"Column {response!r} is {np.nanmin(x)} in every row, so it cannot tell states "
                 "apart. Leave it out of the model."
             )
+
+
+def count_scored(rows: Encoded) -> int:
+    """The number of rows in which some response is scored in some state."""
+    scored = [s.run > rows.lags_needed[name].min() for name, s in rows.blocks.series.items()]
+    return int(np.any(scored, axis=0).sum())

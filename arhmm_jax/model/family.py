@@ -68,6 +68,10 @@ class Family(eqx.Module):
         """A value in the space where averages are taken."""
         return (x,)
 
+    def unembed(self, features: Features) -> Float[Array, "..."]:
+        """The inverse of `embed`."""
+        return features[0]
+
     @abstractmethod
     def log_density(self, observed: Features, centre: Features) -> Float[Array, "..."]: ...
 

@@ -15,16 +15,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from arhmm_jax.model.coordinates import Coordinates
+from arhmm_jax.model.coverage import Coverage, Tally
 from arhmm_jax.model.encoded import Blocks, Encoded, Series
 from arhmm_jax.model.family import Family
-from arhmm_jax.model.likelihood import (
-    PerRow,
-    best_starts,
-    log_chain,
-    log_densities,
-    log_weights,
-    scored,
-)
+from arhmm_jax.model.likelihood import PerRow, best_starts, log_chain, log_densities, log_weights
 from arhmm_jax.model.modules import replaced
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import SCALED
@@ -34,12 +28,13 @@ class Scores(NamedTuple):
     log_likelihood: Float[Array, ""]
     gradient: Float[Array, " coordinates"]
     information: Float[Array, "coordinates coordinates"]
+    coverage: Coverage
 
 
 def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data: Encoded) -> Scores:
     """Evaluate the model at `vector`, whose bounds keep `SCALED` arithmetic exact."""
     logits, tables = coordinates.split(vector)
-    (log_tpm, log_initial), chain_slopes = _slopes(
+    (log_tpm, log_initial), (tpm_slope, initial_slope) = _slopes(
         lambda logits: log_chain(coordinates.chain(logits)), logits, np.eye(len(logits))
     )
     # States share no parameter, so one direction serves a column of all states at once. The extra
@@ -57,30 +52,24 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
         return log_weights(model, log_initial, data, *block)
 
     def add_block(totals: Any, block: Blocks, probabilities: PerRow) -> tuple[Any, None]:
-        first = jnp.where(block.restart & ~block.padded, probabilities, 0.0)
-        parts = [first.sum(axis=1), (first**2).sum(axis=1)]
-        for response, family, slope in zip(model.responses, families, slopes, strict=True):
-            series = block.series[response]
-            weights = jnp.where(scored(series.run, data.lags_needed[response]), probabilities, 0.0)
-            parts.append(_moments(family, slope, series, weights))
-        return jax.tree.map(jnp.add, totals, parts), None
+        tally = Tally.of(model, data, block, probabilities)
+        series = [block.series[response] for response in model.responses]
+        moments = list(map(_moments, families, slopes, series, tally.scored))
+        return jax.tree.map(jnp.add, totals, (tally, moments)), None
 
     blocks = data.blocks, best_starts(model, data, SCALED)
     past = passes.forward(SCALED, log_tpm, data.blocks.restart, blocks, data.n_used, weigh)
-    zeros = [jnp.zeros(model.n_states)] * 2
-    zeros += [jnp.zeros((len(t), t.shape[1] + 1, t.shape[1] + 1)) for t in tables]
-    smoother, (first, first_squares, *moments), _ = passes.backward(
-        past, add_block, zeros, data.blocks
+    no_moments = [jnp.zeros((len(t), t.shape[1] + 1, t.shape[1] + 1)) for t in tables]
+    smoother, (tally, moments), _ = passes.backward(
+        past, add_block, (Tally.empty(model, data), no_moments), data.blocks
     )
 
-    slope = jnp.concatenate(
-        [chain_slopes[0].reshape(len(logits), log_tpm.size), chain_slopes[1]], 1
-    )
-    counts = jnp.concatenate([smoother.transitions.ravel(), first])
-    squares = jnp.concatenate([smoother.squares.ravel(), first_squares])
+    slope = jnp.concatenate([tpm_slope.reshape(len(logits), log_tpm.size), initial_slope], axis=1)
+    counts = jnp.concatenate([smoother.transitions.ravel(), tally.first.sum(axis=1)])
+    squares = jnp.concatenate([smoother.squares.ravel(), tally.first_squared.sum(axis=1)])
     gradient = jnp.concatenate([slope @ counts, *(m[:, -1, :-1].ravel() for m in moments)])
     diagonal = [((slope * squares) @ slope.T)[None], *(m[:, :-1, :-1] for m in moments)]
-    return Scores(past.log_likelihood, gradient, _block_diagonal(diagonal))
+    return Scores(past.log_likelihood, gradient, _block_diagonal(diagonal), tally.coverage())
 
 
 def _slopes(function: Callable[[Array], Any], x: Array, directions: np.ndarray) -> tuple[Any, Any]:

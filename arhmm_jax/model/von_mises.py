@@ -49,6 +49,9 @@ class VonMises(Family):
     def embed(self, x: Float[Array, "..."]) -> Features:
         return jnp.cos(x), jnp.sin(x)
 
+    def unembed(self, features: Features) -> Float[Array, "..."]:
+        return jnp.arctan2(features[1], features[0])
+
     def log_density(self, observed: Features, centre: Features) -> Float[Array, "..."]:
         # The scaled Bessel function has the factor exp(kappa) taken out, so it cannot overflow.
         constant = jnp.log(2 * np.pi * jax.lax.bessel_i0e(self.kappa))
@@ -75,7 +78,7 @@ class VonMises(Family):
 
     def respond(self, centre: Features, noise: Float[Array, ""]) -> Float[Array, ""]:
         cos, sin = self.embed(noise)
-        return jnp.arctan2(centre[1] * cos + centre[0] * sin, centre[0] * cos - centre[1] * sin)
+        return self.unembed((centre[0] * cos - centre[1] * sin, centre[1] * cos + centre[0] * sin))
 
     def guess(
         self,

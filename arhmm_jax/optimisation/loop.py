@@ -1,7 +1,7 @@
 """The loop that drives an optimiser, and decides whether it has converged."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,9 @@ from arhmm_jax.optimisation.bfgs import BoundedBFGS
 from arhmm_jax.optimisation.box import SNAP, Box, Matrix, Vector, predicted_gain, settled
 from arhmm_jax.optimisation.folding import folded
 
-Objective = Callable[[Vector], tuple[Float[Array, ""], Vector, Matrix]]
-"""Returns the value, the gradient, and a positive semi-definite estimate of the Hessian."""
+Objective = Callable[[Vector], tuple[Float[Array, ""], Vector, Matrix, Any]]
+"""Returns the value, the gradient, a positive semi-definite estimate of the Hessian, and any
+by-products."""
 
 
 class Limits(NamedTuple):
@@ -26,7 +27,7 @@ class Limits(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """The best point found, with its value, gradient and predicted gain."""
+    """The best point found, with its value, gradient, predicted gain and by-products."""
 
     point: Vector
     value: Float[Array, ""]
@@ -34,6 +35,7 @@ class Solution(NamedTuple):
     gain: Float[Array, ""]
     converged: Bool[Array, ""]
     n_evaluations: Int[Array, ""]
+    extra: Any
 
 
 class _Progress(NamedTuple):
@@ -51,6 +53,7 @@ def minimise(
     limits: Limits,
 ) -> Solution:
     """Minimise within `box`. Pure: it can be jitted and vmapped."""
+    objective = jax.jit(objective)  # So that it is traced once, however often it is called.
     boxed = optimizer if isinstance(optimizer, BoundedBFGS) else folded(optimizer, box)
 
     @jax.custom_jvp
@@ -59,11 +62,11 @@ def minimise(
 
     @value_fn.defjvp
     def _(primals: tuple[Vector], tangents: tuple[Vector]) -> tuple[Array, Array]:
-        value, gradient, _ = objective(*primals)
+        value, gradient, *_ = objective(*primals)
         return value, gradient @ tangents[0]
 
     def advance(now: _Progress) -> _Progress:
-        value, gradient, information = objective(now.trial)
+        value, gradient, information, extra = objective(now.trial)
         held = settled(now.trial, gradient, box, limits.tolerance)
         gain = predicted_gain(gradient, information, ~held)
         finite = jnp.isfinite(value + gain)
@@ -77,7 +80,7 @@ def minimise(
         better = converged | (finite & (value < now.best.value))
         best = jax.tree.map(
             lambda new, old: jnp.where(better, new, old),
-            Solution(now.trial, value, gradient, gain, converged, count),
+            Solution(now.trial, value, gradient, gain, converged, count, extra),
             now.best._replace(n_evaluations=count),
         )
         idle = jnp.where(value < now.best.value - limits.tolerance, 0, now.idle + 1)
@@ -92,7 +95,8 @@ def minimise(
 
     start = box.clip(start)
     infinity, zero = jnp.array(jnp.inf, start.dtype), jnp.array(0)
-    nothing = Solution(start, infinity, jnp.zeros_like(start), infinity, jnp.array(False), zero)
-    return jax.lax.while_loop(
-        unfinished, advance, _Progress(nothing, start, boxed.init(start), zero)
-    ).best
+    shapes = jax.eval_shape(objective, start)[3]
+    extra = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+    best = Solution(start, infinity, jnp.zeros_like(start), infinity, jnp.array(False), zero, extra)
+    first = _Progress(best, start, boxed.init(start), zero)
+    return jax.lax.while_loop(unfinished, advance, first).best

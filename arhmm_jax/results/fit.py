@@ -48,20 +48,17 @@ class Fit:
     @classmethod
     def of(cls, outcome: Outcome, responses: Responses, settings: Settings) -> Self:
         model, winner = outcome.model, outcome.winner
-        rows = winner.yardstick.rows
-        scored = [s.run > rows.lags_needed[name].min() for name, s in rows.blocks.series.items()]
-        covered = winner.probabilities[:, : len(responses.first)].mean(axis=1)
         return cls(
             model=model,
             loglik=winner.score
             + settings.penalty * float(sum(f.phi.sum() for f in model.families)),
             penalty=settings.penalty,
             n_parameters=count_parameters(model, int(responses.first.sum()), settings.penalty > 0),
-            n_rows=int(np.any(scored, axis=0).sum()),
+            n_rows=outcome.n_scored,
             converged=bool(winner.solution.converged) and not outcome.collapse,
             message=_verdict(outcome, settings),
             n_evaluations=int(winner.solution.n_evaluations),
-            shares=covered[outcome.permutation],
+            shares=winner.coverage.rows[outcome.permutation] / len(responses.first),
             _starts=[
                 (c.score, bool(c.solution.converged), int(c.solution.n_evaluations))
                 for c in outcome.candidates
