@@ -63,6 +63,17 @@ def test_one_wild_step_does_not_get_a_state():
     assert (fit.shares * 1000).min() >= 5
 
 
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("zero_mass", [0.99, 1 - 1e-9])
+def test_a_state_of_standing_still_is_no_collapse(order, zero_mass):
+    tracks = ah.simulate(study_model(order, zero_mass=[zero_mass, 0]), 1500)
+    fit = ah.fit(blank_model(order), tracks)
+    assert fit.converged
+    assert_no_narrow_state(fit)
+    assert (fit.decode()["state"] == tracks["state"]).mean() > 0.99
+    assert "State 0 has too few values of 'angle'" in repr(fit)
+
+
 def test_a_state_that_is_narrow_in_truth_is_kept():
     emissions = {
         "step": ah.Gamma(mean=[0.01, 30], sd=[0.01, 0.3]),

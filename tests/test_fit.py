@@ -1,5 +1,6 @@
 """Fitting, on simulated tracks."""
 
+import equinox as eqx
 import jax
 import numpy as np
 import optax
@@ -241,6 +242,11 @@ def test_prints_for_a_terminal_and_a_notebook(tracks):
         assert all(part in shown for part in (f"{fit.loglik:.3f}", mean, "state 1", "Converged"))
     assert max(map(len, repr(fit).splitlines())) <= 100
     assert "<b>" not in fit._repr_html_()
+
+
+def test_a_model_prints_as_the_call_that_builds_it():
+    model = study_model(2)
+    assert eqx.tree_equal(eval(repr(model), {name: getattr(ah, name) for name in dir(ah)}), model)
 
 
 def test_long_work_shows_progress(tracks, monkeypatch, capsys):

@@ -91,9 +91,11 @@ def on_device(data: Encoded) -> Encoded:
         whole[:n_used] = x
         return whole
 
-    blocks = jax.tree.map(extend, data.blocks)
+    extended = Encoded(jax.tree.map(extend, data.blocks), data.lags_needed, np.int64(n_used))
+    if capacity <= 16:
+        return extended  # Each call sends so little in less time than `device_put` takes once.
     with jax.enable_x64(True):
-        return jax.device_put(Encoded(blocks, data.lags_needed, np.int64(n_used)))
+        return jax.device_put(extended)
 
 
 def _series(family: Family, x: Column, restart: Bool[np.ndarray, " padded_rows"]) -> Series:

@@ -11,7 +11,7 @@ import optax
 from arhmm_jax.data.encoding import in_blocks, on_device
 from arhmm_jax.data.responses import Responses
 from arhmm_jax.estimation import choice
-from arhmm_jax.estimation.candidates import Candidate
+from arhmm_jax.estimation.candidates import Candidate, Cells
 from arhmm_jax.estimation.compiled import Problem, maximise
 from arhmm_jax.estimation.starts import Starts, spread_sample
 from arhmm_jax.estimation.sufficiency import count_scored, require_enough
@@ -74,7 +74,6 @@ class _Search:
         self.whole = Problem(
             coordinates, on_device(rows), bounds, settings.penalty, settings.limits
         )
-        self.pooled = self.starts.pooled()
         self.n_scored = count_scored(rows)
         self.sample = None
         n_blocks = len(rows.blocks.restart)
@@ -92,7 +91,8 @@ class _Search:
         winner = choice.best(self.model, candidates)
         collapse = winner.collapse if np.isfinite(winner.score) else None
         if collapse:
-            candidates = self._run_widened(min(len(candidates), WAVE))
+            vectors = self.starts.vectors(range(min(len(candidates), WAVE)))
+            candidates = self._run(self._widened(self.whole, WIDTH_FLOOR), list(vectors))
             winner = choice.best(self.model, candidates)
         permutation = choice.numbering(self.model, winner, candidates[0])
         fitted = choice.with_estimates(self.model, winner.model, permutation)
@@ -123,23 +123,28 @@ class _Search:
             finalists.append(choice.best(self.model, others))
         return [np.asarray(finalist.solution.point) for finalist in finalists]
 
-    def _run_widened(self, n_starts: int) -> list[Candidate]:
-        """Run the first starts again, with a floor under every state's width."""
-        problem = self.whole
+    def _widened(self, problem: Problem, share: float, cells: Cells | bool = True) -> Problem:
+        """The problem with a floor, this share of the overall spread, under the widths in `cells`."""
         lower, upper = problem.bounds
-        floor = np.maximum(lower, self.pooled + np.log(WIDTH_FLOOR))
-        bounds = np.stack([np.where(problem.coordinates.spreads(), floor, lower), upper])
-        widened = problem._replace(bounds=bounds)
-        return self._run(widened, list(self.starts.vectors(range(n_starts))))
+        floor = np.maximum(lower, self.starts.pooled + np.log(share))
+        lower = np.where(problem.coordinates.spreads(cells), floor, lower)
+        return problem._replace(bounds=np.stack([lower, upper]))
 
     def _run(
         self, problem: Problem, vectors: Sequence[np.ndarray], n_to_follow: int = 0
     ) -> list[Candidate]:
-        def run(vector: Any) -> Candidate:
+        def climb(problem: Problem, vector: Any) -> Candidate:
             with jax.enable_x64(True):
                 result = maximise(problem, vector, self.settings.optimizer)
             solution, model = jax.tree.map(np.asarray, result)
-            return Candidate(solution, model, problem, self.pooled)
+            return Candidate(solution, model, problem, self.starts)
+
+        def run(vector: np.ndarray) -> Candidate:
+            candidate = climb(problem, vector)
+            if not candidate.uninformed.any():
+                return candidate
+            # A width that rests on hardly any rows may not be below the overall one.
+            return climb(self._widened(problem, 1, candidate.uninformed), candidate.solution.point)
 
         before = self.n_finished
         self.n_finished += len(vectors)

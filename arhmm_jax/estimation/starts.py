@@ -90,6 +90,7 @@ class Starts:
                     guessed[name][0] = value
         return self.coordinates.vectors(chain, emissions)
 
+    @cached_property
     def pooled(self) -> Float[np.ndarray, " coordinates"]:
         """A vector in which every state describes all the rows."""
         n = self.model.n_states

@@ -14,6 +14,8 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import replaced
 from arhmm_jax.model.parameters import FAR, Known, Parameter, Spread
 
+Mask = Bool[np.ndarray, " coordinates"]
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -103,10 +105,15 @@ class Coordinates:
                 pairs += [(0.0, 0.0) if i in unused else p.bounds for i, p in enumerate(columns)]
         return np.array(pairs).T
 
-    def spreads(self) -> Bool[np.ndarray, " coordinates"]:
-        """Which coordinates set the width of a state."""
-        n = self.template.n_states
-        tables = [isinstance(p, Spread) for columns in self.columns for p in columns * n]
+    def spreads(self, cells: Bool[np.ndarray, "*responses_and_states"] | bool = True) -> Mask:
+        """Which coordinates set a width, for all responses and states or for those in `cells`."""
+        chosen = np.broadcast_to(cells, (len(self.columns), self.template.n_states))
+        tables = [
+            is_chosen and isinstance(parameter, Spread)
+            for columns, states in zip(self.columns, chosen.tolist(), strict=True)
+            for is_chosen in states
+            for parameter in columns
+        ]
         return np.array([False] * self.n_logits + tables)
 
 

@@ -7,15 +7,15 @@ from jaxtyping import Float
 
 from arhmm_jax.model.encoded import Blocks, Encoded
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import PerRow, scored
+from arhmm_jax.model.likelihood import PerRow
 
 
 class Coverage(NamedTuple):
-    """For each state: its rows, those of them that each response scores, and the first response's
-    average over them."""
+    """For each state: its rows, those that tell of each response's centre and spread, and the
+    first response's average."""
 
     rows: Float[Any, " states"]
-    scored: tuple[Float[Any, " states"], ...]
+    informative: tuple[Float[Any, " states"], ...]
     levels: Float[Any, " states"]
 
 
@@ -25,14 +25,14 @@ class Tally(NamedTuple):
     Attributes:
         real: Rows that are not padding.
         first: The first rows of segments. `first_squared` holds the squares.
-        scored: For each response, the rows in which it counts.
+        informative: For each response, the scored rows that tell of its centre and spread.
         seen: Rows in which the first response was observed. `level` is weighted by its value.
     """
 
     real: PerRow
     first: PerRow
     first_squared: PerRow
-    scored: tuple[PerRow, ...]
+    informative: tuple[PerRow, ...]
     seen: PerRow
     level: PerRow
 
@@ -42,12 +42,12 @@ class Tally(NamedTuple):
         return Tally(zeros, zeros, zeros, (zeros,) * len(model.responses), zeros, zeros)
 
     @staticmethod
-    def of(model: HMM, data: Encoded, block: Blocks, probabilities: PerRow) -> "Tally":
+    def of(model: HMM, block: Blocks, probabilities: PerRow, scored: list[PerRow]) -> "Tally":
         real = probabilities * ~block.padded
         first = real * block.restart
         counted = tuple(
-            probabilities * scored(block.series[response].run, data.lags_needed[response])
-            for response in model.responses
+            weights * family.is_informative(block.series[response].lagged(0))
+            for (response, family), weights in zip(model.emissions.items(), scored, strict=True)
         )
         series = block.series[model.responses[0]]
         seen = probabilities * (series.run > 0)
@@ -56,4 +56,6 @@ class Tally(NamedTuple):
 
     def coverage(self) -> Coverage:
         levels = self.level.sum(axis=1) / (self.seen.sum(axis=1) + 1e-300)
-        return Coverage(self.real.sum(axis=1), tuple(x.sum(axis=1) for x in self.scored), levels)
+        return Coverage(
+            self.real.sum(axis=1), tuple(x.sum(axis=1) for x in self.informative), levels
+        )

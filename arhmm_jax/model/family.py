@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from arhmm_jax.errors import InputError, whole_number
-from arhmm_jax.model.modules import as_leaf, is_traced, replaced
+from arhmm_jax.model.modules import Module, as_call, as_leaf, is_traced, replaced
 from arhmm_jax.model.parameters import Coefficients, Known, Parameter
 
 MAX_ORDER = 50
@@ -21,7 +21,7 @@ Features = tuple[Float[Array, "..."], ...]
 Column = Float[np.ndarray, " rows"]
 
 
-class Family(eqx.Module):
+class Family(Module):
     """The distribution of one response in every state, with an autoregressive centre.
 
     In state j the centre is `Σ_k φ_jk embed(x_{t-k}) + (1 - Σ_k φ_jk) embed(μ_j)`. A subclass
@@ -60,6 +60,9 @@ class Family(eqx.Module):
             if not is_traced(leaf):
                 getattr(type(self), name).check(leaf)
 
+    def __repr__(self) -> str:
+        return as_call(self, order=self.order, **self.values)
+
     @abstractmethod
     def features(self, x: Column) -> tuple[Column, ...]:
         """What the density needs of the data, computed once. `embed(x)` comes first."""
@@ -95,6 +98,10 @@ class Family(eqx.Module):
     @abstractmethod
     def refusals(self, x: Column) -> list[tuple[Bool[np.ndarray, " rows"], str]]:
         """The values that are outside the distribution's range, each kind with its remedy."""
+
+    def is_informative(self, observed: Features) -> Bool[Array, "..."] | bool:
+        """Whether a value tells anything of the centre and the spread."""
+        return True
 
     def adapted_to(self, x: Column) -> Self:
         """The family with whatever it decides from the data decided."""

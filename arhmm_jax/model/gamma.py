@@ -64,11 +64,17 @@ class Gamma(Family):
         return self
 
     def refusals(self, x: Column) -> list[tuple[Bool[np.ndarray, " rows"], str]]:
-        refusals = [(x < 0, "A length cannot be negative. Correct it, or leave it empty (NaN).")]
+        refusals = [
+            (x < 0, "A length cannot be negative. Correct it, or leave it empty (NaN)."),
+            (x > 1e150, "That is too large to compute with. Correct it, or leave it empty (NaN)."),
+        ]
         if not self.has_zero_mass:
             remedy = "The model has no mass at zero. Use Gamma(zero_mass=True), or set it to NaN."
             refusals.append((x == 0, remedy))
         return refusals
+
+    def is_informative(self, observed: Features) -> Bool[Array, "..."]:
+        return observed[0] > 0
 
     def features(self, x: Column) -> tuple[Column, ...]:
         return x, np.log(np.where(x > 0, x, 1.0))

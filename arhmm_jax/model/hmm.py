@@ -10,7 +10,7 @@ from jaxtyping import Array
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.model import chain
 from arhmm_jax.model.family import Family
-from arhmm_jax.model.modules import as_leaf, is_traced, replaced
+from arhmm_jax.model.modules import Module, as_call, as_leaf, is_traced, replaced
 
 MAX_STATES = 30
 
@@ -18,7 +18,7 @@ InitialRule = Literal["stationary", "estimated", "per_track"]
 Conditioning = Literal["common", "per_state"]
 
 
-class HMM(eqx.Module):
+class HMM(Module):
     """An autoregressive hidden Markov model, with or without parameter values.
 
     Values are needed to simulate or to evaluate the likelihood. `fit` takes those that are given as
@@ -73,6 +73,10 @@ class HMM(eqx.Module):
             values["initial"] = as_leaf("initial", initial)
             chain.check_probabilities("initial", values["initial"], (n,))
         self.values = values
+
+    def __repr__(self) -> str:
+        options = {"tpm": self.tpm, "initial": self.initial, "conditioning": self.conditioning}
+        return as_call(self, n_states=self.n_states, emissions=self.emissions, **options)
 
     @property
     def emissions(self) -> dict[str, Any]:

@@ -2,13 +2,24 @@
 
 from typing import Any, TypeVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from arhmm_jax.errors import InputError
 
-Module = TypeVar("Module")
+
+class Module(eqx.Module):
+    """An equinox module whose methods are plain ones.
+
+    equinox builds a pytree for each method that is looked up, a tenth of the time of a small fit.
+    """
+
+    __getattribute__ = object.__getattribute__
+
+
+M = TypeVar("M", bound=Module)
 
 
 def is_traced(value: object) -> bool:
@@ -26,8 +37,22 @@ def as_leaf(name: str, value: Any) -> Any:
         raise InputError(f"{name} is {value!r}. Give numbers, in rows of equal length.") from None
 
 
-def replaced(module: Module, **fields: Any) -> Module:
+def replaced(module: M, **fields: Any) -> M:
     """A copy of a module with other fields, unchecked. Unlike `eqx.tree_at`, also static ones."""
     duplicate = object.__new__(type(module))
     vars(duplicate).update(vars(module), **fields)
     return duplicate
+
+
+def as_call(module: Module, **arguments: Any) -> str:
+    """A module written as the call that builds it, with numbers to six digits."""
+
+    def written(value: Any) -> str:
+        if not isinstance(value, np.ndarray | jax.Array) or is_traced(value):
+            return repr(value)
+        if value.size > 1000:
+            return f"<array of shape {value.shape}>"
+        return str(np.vectorize(lambda x: float(f"{x:.6g}"), [float])(np.asarray(value)).tolist())
+
+    given = [f"{name}={written(value)}" for name, value in arguments.items() if value is not None]
+    return f"{type(module).__name__}({', '.join(given)})"

@@ -18,7 +18,14 @@ from arhmm_jax.model.coordinates import Coordinates
 from arhmm_jax.model.coverage import Coverage, Tally
 from arhmm_jax.model.encoded import Blocks, Encoded, Series
 from arhmm_jax.model.family import Family
-from arhmm_jax.model.likelihood import PerRow, best_starts, log_chain, log_densities, log_weights
+from arhmm_jax.model.likelihood import (
+    PerRow,
+    best_starts,
+    log_chain,
+    log_densities,
+    log_weights,
+    scored,
+)
 from arhmm_jax.model.modules import replaced
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import SCALED
@@ -52,9 +59,11 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
         return log_weights(model, log_initial, data, *block)
 
     def add_block(totals: Any, block: Blocks, probabilities: PerRow) -> tuple[Any, None]:
-        tally = Tally.of(model, data, block, probabilities)
         series = [block.series[response] for response in model.responses]
-        moments = list(map(_moments, families, slopes, series, tally.scored))
+        needed = [data.lags_needed[response] for response in model.responses]
+        weights = [probabilities * scored(s.run, n) for s, n in zip(series, needed, strict=True)]
+        moments = list(map(_moments, families, slopes, series, weights))
+        tally = Tally.of(model, block, probabilities, weights)
         return jax.tree.map(jnp.add, totals, (tally, moments)), None
 
     blocks = data.blocks, best_starts(model, data, SCALED)

@@ -44,18 +44,29 @@ def predicted_gain(
 def minimise_quadratic(matrix: Matrix, gradient: Vector, box: Box) -> Vector:
     """A step, in a box around 0, down the quadratic with this positive definite `matrix`.
 
-    It follows Newton's direction until a bound blocks it, holds that coordinate there, and goes on
+    It follows Newton's direction until bounds block it, holds those coordinates there, and goes on
     with the others. So the step always descends, and it lands on bounds exactly.
     """
 
+    def slope(step: Vector) -> Vector:
+        return gradient + jnp.sum(matrix * step, axis=1)
+
+    def height(step: Vector) -> Float[Array, ""]:
+        return jnp.sum(step * (gradient + slope(step)))
+
     def advance(state: tuple[Vector, Array, Array]) -> tuple[Vector, Array, Array]:
         step, free, _ = state
-        direction = _newton_step(matrix, gradient + jnp.sum(matrix * step, axis=1), free)
+        direction = _newton_step(matrix, slope(step), free)
         bound = jnp.where(direction > 0, box.upper, box.lower)
         room = jnp.where(free & (direction != 0), (bound - step) / direction, jnp.inf)
-        length = jnp.minimum(room.min(), 1.0)
-        blocked = room <= length
-        return jnp.where(blocked, bound, step + length * direction), free & ~blocked, length < 1
+
+        def after(length: Float[Array, ""] | float) -> Vector:
+            return jnp.where(room <= length, bound, step + length * direction)
+
+        # Going the whole way, with every bound met at once, saves many solves where it is no worse.
+        first = jnp.minimum(room.min(), 1.0)
+        length = jnp.where(height(after(1.0)) <= height(after(first)), 1.0, first)
+        return after(length), free & (room > length), first < 1
 
     free = jnp.where(gradient > 0, box.lower < 0, box.upper > 0)
     start = jnp.zeros_like(gradient), free, jnp.array(True)

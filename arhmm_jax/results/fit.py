@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from arhmm_jax.data.responses import Responses
 from arhmm_jax.estimation.choice import agree
@@ -31,6 +31,7 @@ class Fit:
         message: The same in words, with the cause and the remedy if not.
         n_evaluations: How often the winning start evaluated the likelihood and its gradient.
         shares: The share of the rows that each state covers.
+        notes: Sentences on estimates that the data do not determine.
     """
 
     model: HMM
@@ -42,6 +43,7 @@ class Fit:
     message: str
     n_evaluations: int
     shares: Float[np.ndarray, " states"]
+    notes: list[str]
     _starts: list[tuple[float, bool, int]]
     _responses: Responses
 
@@ -59,6 +61,7 @@ class Fit:
             message=_verdict(outcome, settings),
             n_evaluations=int(winner.solution.n_evaluations),
             shares=winner.coverage.rows[outcome.permutation] / len(responses.first),
+            notes=_notes(model, winner.uninformed[:, outcome.permutation]),
             _starts=[
                 (c.score, bool(c.solution.converged), int(c.solution.n_evaluations))
                 for c in outcome.candidates
@@ -86,7 +89,8 @@ class Fit:
 
     @property
     def starts(self) -> pd.DataFrame:
-        """Where each start ended. One that is higher than the fit had a collapsed state."""
+        """Where each start ended. One that is higher than the fit had a collapsed state, or had
+        the states' orders the wrong way round."""
         columns = ["penalised_loglik", "stationary_point", "n_evaluations"]
         return pd.DataFrame(self._starts, columns=columns).rename_axis("start")
 
@@ -105,6 +109,7 @@ class Fit:
             f"Log-likelihood {self.loglik:.3f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}, "
             f"{self.n_parameters} parameters{penalty}",
             self.message,
+            *self.notes,
         ]
 
     def __repr__(self) -> str:
@@ -114,12 +119,25 @@ class Fit:
         return printing.as_html(self._headlines(), self.model, self.shares)
 
 
+def _notes(model: HMM, uninformed: Bool[np.ndarray, "responses states"]) -> list[str]:
+    notes = []
+    for (response, family), cells in zip(model.emissions.items(), uninformed, strict=True):
+        for state in range(model.n_states):
+            if cells[state]:
+                notes.append(
+                    f"State {state} has too few values of {response!r} for a mean and spread."
+                )
+            elif family.phi[state].sum() > 1 - 1e-4:
+                notes.append(f"State {state} has no steady mean of {response!r}: its phi sum to 1.")
+    return notes
+
+
 def _verdict(outcome: Outcome, settings: Settings) -> str:
     solution = outcome.winner.solution
     if outcome.collapse:
         return (
             f"Not converged: from every start {outcome.collapse}. These estimates keep each state "
-            "artificially wide. Fit fewer states, or set repeated and interpolated values to NaN."
+            "artificially wide."
         )
     if solution.converged:
         n_starts = len(outcome.candidates)

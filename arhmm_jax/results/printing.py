@@ -16,12 +16,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def as_text(headlines: list[str], model: HMM, shares: Float[np.ndarray, " states"]) -> str:
-    head = "\n".join(textwrap.fill(line, 100) for line in headlines + _notes(model))
+    head = "\n".join(textwrap.fill(line, 100) for line in headlines)
     return f"{head}\n\n{_by_state(model, shares).to_string()}"
 
 
 def as_html(headlines: list[str], model: HMM, shares: Float[np.ndarray, " states"]) -> str:
-    head = "<br>".join(html.escape(line) for line in headlines + _notes(model))
+    head = "<br>".join(html.escape(line) for line in headlines)
     return f"<p>{head}</p>{_by_state(model, shares).to_html()}"
 
 
@@ -35,11 +35,3 @@ def _by_state(model: HMM, shares: Float[np.ndarray, " states"]) -> pd.DataFrame:
     rows["chain", "share of rows"] = [f"{share:.4f}" for share in shares]
     columns = [f"state {state}" for state in range(model.n_states)]
     return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(list(rows)), columns)
-
-
-def _notes(model: HMM) -> list[str]:
-    return [
-        f"The coefficients of {response!r} sum to 1 in state {state}, which has no steady mean."
-        for response, family in model.emissions.items()
-        for state in np.flatnonzero(family.phi.sum(axis=1) > 1 - 1e-4)
-    ]
