@@ -156,14 +156,26 @@ def test_a_start_on_the_edge_of_the_parameter_space(tracks):
     assert_allclose(fit.loglik, ah.fit(blank_model(), tracks).loglik, atol=1e-5)
 
 
-def test_a_state_whose_steps_drift_has_coefficients_that_sum_to_one():
+def drifting_track():
     random = np.random.default_rng(0)
     steps, speeding_up = [10.0], False
     for _ in range(1500):
         speeding_up ^= random.random() < 0.04
         shape, mean = (400, steps[-1] + 0.5) if speeding_up else (30, 0.7 * steps[-1] + 1)
         steps.append(random.gamma(shape, mean / shape))
-    fit = ah.fit(ah.HMM(2, {"step": ah.Gamma(order=3)}), {"step": steps})
+    return {"step": steps, "angle": random.vonmises(0, 5, len(steps))}
+
+
+def test_no_vanishing_transition_is_left_that_should_grow():
+    tracks = drifting_track()
+    fit = ah.fit(blank_model(2, 4), tracks, n_starts=8)
+    assert fit.model.tpm.min() < 1e-8
+    with jax.enable_x64(True):
+        assert jax.grad(ah.log_likelihood)(fit.model, ah.encode(fit.model, tracks)).tpm.max() < 0.1
+
+
+def test_a_state_whose_steps_drift_has_coefficients_that_sum_to_one():
+    fit = ah.fit(ah.HMM(2, {"step": ah.Gamma(order=3)}), drifting_track())
     assert fit.n_evaluations < 100
     assert fit.model.families[0].phi[1].sum() > 0.999
     assert "no steady mean" in repr(fit)

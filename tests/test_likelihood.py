@@ -154,6 +154,13 @@ def test_a_smaller_model_is_scored_on_the_rows_of_the_encoded_one(tracks):
     assert_allclose(found, expected, rtol=1e-13)
 
 
+def test_similar_lengths_are_encoded_to_one_shape():
+    model = study_model(2)
+    tracks = ah.simulate(model, 2200)
+    shapes = [ah.encode(model, tracks[:n]).blocks.restart.shape for n in (2000, 1800, 2017, 2200)]
+    assert len(set(shapes)) == 1
+
+
 def test_float32_only_on_request(tracks):
     model = study_model(1)
     data = ah.encode(model, tracks)

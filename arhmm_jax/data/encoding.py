@@ -1,6 +1,5 @@
 """From a table to the blocks of arrays that compiled code reads."""
 
-import os
 from typing import Any
 
 import jax
@@ -9,23 +8,22 @@ from jaxtyping import Bool, Int8
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
+from arhmm_jax.data.capacity import capacity, rounded_up
 from arhmm_jax.data.responses import Responses, read_responses
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.encoded import Blocks, Encoded, Series
 from arhmm_jax.model.family import Column, Family
 from arhmm_jax.model.hmm import HMM
 
-BLOCK_ROWS = int(os.environ.get("BR", 504))
+BLOCK_ROWS = 504
 """Enough to hide the cost of a loop step, and no power of two, which would alias in the cache."""
-
-_capacities_in_use: dict[object, list[int]] = {}
 
 
 def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded:
     """Check `tracks` against `model`, and turn them into arrays for `log_likelihood`.
 
-    The result also serves models of lower order, which are then scored on the same rows. Its length
-    is padded by at most a quarter, or to 504 rows, so that similar data share a compiled program.
+    The result also serves models of lower order, which are then scored on the same rows. It is
+    padded so that data of a similar length have the same shape, and share a compiled program.
 
     Args:
         model: Names the columns, and gives their distributions and orders.
@@ -38,7 +36,8 @@ def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded
     model, responses = read_responses(model, tracks, adapt=unfitted)
     data = in_blocks(model, responses)
     n_blocks = len(data.blocks.restart)
-    extra = rounded_up(n_blocks) - n_blocks
+    roomy = rounded_up(len(responses.first) * 9 // 8 // BLOCK_ROWS + 1)
+    extra = capacity(("log_likelihood", _shape(data)), n_blocks, roomy) - n_blocks
 
     def repeat_last(x: np.ndarray) -> np.ndarray:
         more = np.repeat(x[-1:], extra, axis=0)
@@ -48,11 +47,6 @@ def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded
     blocks = jax.tree.map(repeat_last, data.blocks)
     with jax.enable_x64(True):
         return jax.device_put(Encoded(blocks, data.lags_needed, precision=np.dtype(dtype).name))
-
-
-def rounded_up(size: int) -> int:
-    """The next size with three significant bits: four to each doubling."""
-    return size + -size % 2 ** max(size.bit_length() - 3, 0)
 
 
 def in_blocks(model: HMM, responses: Responses) -> Encoded:
@@ -73,29 +67,29 @@ def in_blocks(model: HMM, responses: Responses) -> Encoded:
 def on_device(data: Encoded) -> Encoded:
     """Send blocks to the device, followed by spare ones that loops skip.
 
-    Only the number with the spares is compiled in. It is one already in use that fits, or else one
-    with room to grow, so data of a similar length do not compile again.
+    Only the number with the spares is compiled in. They cost nothing but memory, so small data get
+    many.
     """
     n_used = len(data.blocks.restart)
     roomy = rounded_up(n_used * 9 // 8 + 1)
     if roomy < 1024:
         roomy = max(8, 2 ** (n_used * 5 // 4).bit_length())
-    shape = tuple((s.n_lags, len(data.lags_needed[name])) for name, s in data.blocks.series.items())
-    in_use = _capacities_in_use.setdefault(shape, [])
-    capacity = next((c for c in in_use if n_used <= c <= 2 * roomy), None)
-    if capacity is None:
-        in_use.append(capacity := roomy)
+    n_blocks = capacity(("fit", _shape(data)), n_used, roomy)
 
     def extend(x: np.ndarray) -> np.ndarray:
-        whole = np.zeros((capacity, *x.shape[1:]), x.dtype)
+        whole = np.zeros((n_blocks, *x.shape[1:]), x.dtype)
         whole[:n_used] = x
         return whole
 
     extended = Encoded(jax.tree.map(extend, data.blocks), data.lags_needed, np.int64(n_used))
-    if capacity <= 16:
+    if n_blocks <= 16:
         return extended  # Each call sends so little in less time than `device_put` takes once.
     with jax.enable_x64(True):
         return jax.device_put(extended)
+
+
+def _shape(data: Encoded) -> tuple[tuple[int, int], ...]:
+    return tuple((s.n_lags, len(data.lags_needed[name])) for name, s in data.blocks.series.items())
 
 
 def _series(family: Family, x: Column, restart: Bool[np.ndarray, " padded_rows"]) -> Series:

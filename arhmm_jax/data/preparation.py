@@ -23,7 +23,20 @@ from arhmm_jax.model.gamma import Gamma
 from arhmm_jax.model.von_mises import VonMises
 
 USUAL_NAMES = {
-    "id": ["id", "track", "track_id", "trackid", "animal", "animal_id", "individual", "tag_id"],
+    "id": [
+        "id",
+        "track",
+        "track_id",
+        "trackid",
+        "animal",
+        "animal_id",
+        "individual",
+        "individual_id",
+        "individual-local-identifier",
+        "bird",
+        "bird_id",
+        "tag_id",
+    ],
     "time": ["timestamp", "datetime", "date_time", "time", "t", "date"],
     "x": ["x", "easting", "utm_x", "x_"],
     "y": ["y", "northing", "utm_y", "y_"],

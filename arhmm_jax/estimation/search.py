@@ -124,7 +124,7 @@ class _Search:
         return [np.asarray(finalist.solution.point) for finalist in finalists]
 
     def _widened(self, problem: Problem, share: float, cells: Cells | bool = True) -> Problem:
-        """The problem with a floor, this share of the overall spread, under the widths in `cells`."""
+        """Put a floor, this share of the overall spread, under the widths in `cells`."""
         lower, upper = problem.bounds
         floor = np.maximum(lower, self.starts.pooled + np.log(share))
         lower = np.where(problem.coordinates.spreads(cells), floor, lower)
@@ -133,10 +133,11 @@ class _Search:
     def _run(
         self, problem: Problem, vectors: Sequence[np.ndarray], n_to_follow: int = 0
     ) -> list[Candidate]:
-        def climb(problem: Problem, vector: Any) -> Candidate:
+        def climb(problem: Problem, vector: Any, spent: Any = 0) -> Candidate:
             with jax.enable_x64(True):
                 result = maximise(problem, vector, self.settings.optimizer)
             solution, model = jax.tree.map(np.asarray, result)
+            solution = solution._replace(n_evaluations=solution.n_evaluations + spent)
             return Candidate(solution, model, problem, self.starts)
 
         def run(vector: np.ndarray) -> Candidate:
@@ -144,7 +145,8 @@ class _Search:
             if not candidate.uninformed.any():
                 return candidate
             # A width that rests on hardly any rows may not be below the overall one.
-            return climb(self._widened(problem, 1, candidate.uninformed), candidate.solution.point)
+            widened = self._widened(problem, 1, candidate.uninformed)
+            return climb(widened, candidate.solution.point, candidate.solution.n_evaluations)
 
         before = self.n_finished
         self.n_finished += len(vectors)

@@ -30,6 +30,10 @@ from arhmm_jax.model.modules import replaced
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import SCALED
 
+NEGLIGIBLE = 1e-12
+"""Added to the information on each emission parameter, so that one which next to no row depends on
+counts as settled. The chain gets none: a probability that is tiny may still have to grow."""
+
 
 class Scores(NamedTuple):
     log_likelihood: Float[Array, ""]
@@ -77,7 +81,8 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
     counts = jnp.concatenate([smoother.transitions.ravel(), tally.first.sum(axis=1)])
     squares = jnp.concatenate([smoother.squares.ravel(), tally.first_squared.sum(axis=1)])
     gradient = jnp.concatenate([slope @ counts, *(m[:, -1, :-1].ravel() for m in moments)])
-    diagonal = [((slope * squares) @ slope.T)[None], *(m[:, :-1, :-1] for m in moments)]
+    emissions = (m[:, :-1, :-1] + NEGLIGIBLE * np.eye(m.shape[1] - 1) for m in moments)
+    diagonal = [((slope * squares) @ slope.T)[None], *emissions]
     return Scores(past.log_likelihood, gradient, _block_diagonal(diagonal), tally.coverage())
 
 

@@ -98,6 +98,7 @@ def _learn(
     if information is not None:
         scale = jnp.sqrt(diagonal(information))
         ratio = scale / state.scale
+        # Far from the optimum, what earlier steps have taught no longer holds.
         refresh = first | ((state.value - value > 1) & (age >= 3))
         matrix = jnp.where(refresh, information, matrix * ratio * ratio[:, None])
         age = jnp.where(refresh, 0, age)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 Vector = Float[Array, " n"]
 Matrix = Float[Array, "n n"]
 
-LEAST_CURVATURE = 1e-12
+LEAST_CURVATURE = 1e-60
 """Added to every diagonal, so that a coordinate without any effect counts as settled."""
 
 SNAP = 1e-4

@@ -50,10 +50,10 @@ class Fit:
     @classmethod
     def of(cls, outcome: Outcome, responses: Responses, settings: Settings) -> Self:
         model, winner = outcome.model, outcome.winner
+        total_phi = float(sum(family.phi.sum() for family in model.families))
         return cls(
             model=model,
-            loglik=winner.score
-            + settings.penalty * float(sum(f.phi.sum() for f in model.families)),
+            loglik=winner.score + settings.penalty * total_phi,
             penalty=settings.penalty,
             n_parameters=count_parameters(model, int(responses.first.sum()), settings.penalty > 0),
             n_rows=outcome.n_scored,
