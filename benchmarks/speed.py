@@ -53,7 +53,7 @@ def against_baseline(
     for n_starts, target in targets.items():
         fits = [partial(ah.fit, blank_model(order), r, n_starts=n_starts) for r in replicates]
         reached = ([fit().loglik for fit in fits] > peer["penalised_loglik"] - 1e-3).sum()
-        ours = np.mean([repeated(fit, 3) for fit in fits])
+        ours = np.mean([repeated(fit, 9) for fit in fits])
         show(
             f"{work}, {'one start' if n_starts else 'default starts'}",
             f"{1e3 * ours:,.1f} ms against {1e3 * theirs:,.0f} ms: {theirs / ours:.1f} times; "

@@ -30,6 +30,9 @@ SMALL_DATA_ROWS, SMALL_DATA_WAVES = 1000, 3
 LARGE_DATA_BLOCKS, SAMPLE_BLOCKS = 1024, 256
 FINALISTS = 3
 
+QUICK_ROWS = 20_000
+"""Below this a single start needs no progress bar, and so no thread of its own."""
+
 WIDTH_FLOOR = 0.3
 """If every start collapses, no state may be narrower than this share of the overall spread."""
 
@@ -148,6 +151,8 @@ class _Search:
             widened = self._widened(problem, 1, candidate.uninformed)
             return climb(widened, candidate.solution.point, candidate.solution.n_evaluations)
 
+        if len(vectors) == 1 and self.n_rows < QUICK_ROWS:
+            return [run(vectors[0])]
         before = self.n_finished
         self.n_finished += len(vectors)
         planned = self.n_finished + n_to_follow
