@@ -37,6 +37,12 @@ def test_von_mises_at_any_concentration(kappa):
     assert stats.kstest(angles, stats.vonmises(kappa).cdf).pvalue > 0.01
 
 
+@pytest.mark.parametrize("shape", [0.2, 1, 16, 1e6])
+def test_gamma_at_any_shape(shape):
+    model = ah.HMM(1, {"step": ah.Gamma(mean=[shape], sd=[shape**0.5])})
+    assert stats.kstest(ah.simulate(model, 20_000)["step"], stats.gamma(shape).cdf).pvalue > 0.01
+
+
 @pytest.mark.parametrize("initial", ["stationary", [0, 0.25, 0.75]])
 def test_the_chain(initial):
     tpm = np.array([[0.7, 0.3, 0], [0.1, 0.8, 0.1], [0.5, 0, 0.5]])

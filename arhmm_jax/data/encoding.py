@@ -35,8 +35,8 @@ def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded
     unfitted = isinstance(model, HMM) and not model.has_emission_values
     model, responses = read_responses(model, tracks, adapt=unfitted)
     data = in_blocks(model, responses)
-    n_blocks = len(data.blocks.restart)
-    roomy = rounded_up(len(responses.first) * 9 // 8 // BLOCK_ROWS + 1)
+    n_rows, n_blocks = len(responses.first), len(data.blocks.restart)
+    roomy = (n_rows + min(n_rows // 8, 2**17)) // BLOCK_ROWS + 1
     extra = capacity(("log_likelihood", _shape(data)), n_blocks, roomy) - n_blocks
 
     def repeat_last(x: np.ndarray) -> np.ndarray:

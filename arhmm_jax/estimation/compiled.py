@@ -21,7 +21,7 @@ from arhmm_jax.recursions.arithmetic import LOG, SCALED, scaling_threshold
 
 # JAX 0.10 still has XLA's older code generator for CPUs, which compiles these programs in half the
 # time and runs them a third faster. The option belongs to the program, not to the process.
-_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 class Problem(NamedTuple):
@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     limits: Limits
 
 
-@partial(jax.jit, static_argnames="optimizer", compiler_options=_OPTIONS)
+@partial(jax.jit, static_argnames="optimizer", compiler_options=COMPILER_OPTIONS)
 def maximise(
     problem: Problem, start: Vector, optimizer: optax.GradientTransformation
 ) -> tuple[Solution, HMM]:
@@ -54,7 +54,9 @@ def maximise(
     return solution, coordinates.model(solution.point)
 
 
-_decode = jax.jit(likelihood.decode, static_argnames="arithmetic", compiler_options=_OPTIONS)
+_decode = jax.jit(
+    likelihood.decode, static_argnames="arithmetic", compiler_options=COMPILER_OPTIONS
+)
 
 
 class Decoded(NamedTuple):

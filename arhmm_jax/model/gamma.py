@@ -19,6 +19,7 @@ from arhmm_jax.model.parameters import (
     Spread,
     safe_log,
 )
+from arhmm_jax.model.rejection import first_accepted
 
 
 class Gamma(Family):
@@ -92,9 +93,19 @@ class Gamma(Family):
         return jnp.where(x > 0, density, -jnp.inf)
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
-        length_key, zero_key = jax.random.split(key)
+        """Marsaglia and Tsang's (2000) sampler, which compiles far faster than JAX's own."""
+        length_key, zero_key = jax.random.split(key) if self.has_zero_mass else (key, key)
         shape = (self.mean / self.sd) ** 2
-        factor = jnp.maximum(jax.random.gamma(length_key, shape) / shape, 1e-30)
+        d = shape + 2 / 3
+
+        def propose(u: Array, v: Array, w: Array) -> tuple[Array, Array]:
+            z = 2**0.5 * jax.lax.erf_inv(2 * u - 1)
+            cube = (1 + z / jnp.sqrt(9 * d)) ** 3
+            rejected = (cube <= 0) | (jnp.log(v) > z**2 / 2 + d * (1 - cube + jnp.log(cube)))
+            # That is a draw for shape + 1, which the power of a uniform brings down to any shape.
+            return d * cube * w ** (1 / shape), rejected
+
+        factor = jnp.maximum(first_accepted(propose, length_key, shape) / shape, 1e-30)
         if self.has_zero_mass:
             return jnp.where(jax.random.bernoulli(zero_key, self.zero_mass), 0.0, factor)
         return factor

@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from arhmm_jax.model.family import Column, Family, Features, Order
 from arhmm_jax.model.parameters import Direction, Known, Spread
+from arhmm_jax.model.rejection import first_accepted
 
 TIP = 1e-3
 """The length of the weighted sum of unit vectors below which it is no longer scaled up to 1.
@@ -64,17 +65,12 @@ class VonMises(Family):
         width = 1 / jnp.sqrt(2 * kappa + jnp.sqrt(1 + 4 * kappa**2))
         lowest = (1 + width**2) / 2
 
-        def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            key, draws, pending = state
-            key, subkey = jax.random.split(key)
-            u, v = jax.random.uniform(subkey, (2, *kappa.shape), kappa.dtype)
-            proposal = 2 * jnp.arctan(width * jnp.tan(np.pi * (u - 0.5)))
-            c = lowest + 2 * kappa * jnp.sin(proposal / 2) ** 2
-            rejected = jnp.log(v) > jnp.log(c) + 1 - c
-            return key, jnp.where(pending, proposal, draws), pending & rejected
+        def propose(u: Array, v: Array, _: Array) -> tuple[Array, Array]:
+            tangent = width * jnp.tan(np.pi * (u - 0.5))
+            c = lowest + 2 * kappa * tangent**2 / (1 + tangent**2)
+            return tangent, v > c * jnp.exp(1 - c)
 
-        start = key, jnp.zeros_like(kappa), jnp.ones(kappa.shape, bool)
-        return jax.lax.while_loop(lambda state: state[2].any(), attempt, start)[1]
+        return 2 * jnp.arctan(first_accepted(propose, key, kappa))
 
     def respond(self, centre: Features, noise: Float[Array, ""]) -> Float[Array, ""]:
         cos, sin = self.embed(noise)

@@ -9,6 +9,7 @@ import pandas as pd
 from arhmm_jax.data import geometry
 from arhmm_jax.data.capacity import rounded_up
 from arhmm_jax.errors import InputError, whole_number
+from arhmm_jax.estimation.compiled import COMPILER_OPTIONS
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.sampling import sample
 
@@ -48,7 +49,7 @@ def simulate(model: HMM, n_steps: int, *, n_replicates: int = 1, seed: int = 0) 
     return pd.DataFrame({"replicate": numbers, "id": numbers} | flat)
 
 
-@partial(jax.jit, static_argnames=("n_steps", "n_replicates"))
+@partial(jax.jit, static_argnames=("n_steps", "n_replicates"), compiler_options=COMPILER_OPTIONS)
 def _replicates(model: HMM, seed: int, n_steps: int, n_replicates: int) -> tuple[jax.Array, dict]:
     def replicate(number: jax.Array) -> tuple[jax.Array, dict]:
         return sample(model, jax.random.fold_in(jax.random.key(seed), number), n_steps)
