@@ -48,6 +48,17 @@ def _initials(model):
     return [np.where(vector > 1e-14, vector, 0) / vector.sum()]
 
 
+def path_weight(model, tracks, path):
+    """The log of the joint density of the data and one sequence of states."""
+    total = 0.0
+    for rows in tracks.groupby("id").indices.values():
+        states = np.asarray(path)[rows]
+        total += log_densities(model, tracks.iloc[rows])[np.arange(len(rows)), states].sum()
+        total += _log(model.tpm)[states[:-1], states[1:]].sum()
+        total += max(_log(initial)[states[0]] for initial in _initials(model))
+    return total
+
+
 def enumerate_paths(model, tracks):
     """The log-likelihood, the best path and the state probabilities, from all paths."""
     total, best, probabilities = 0.0, [], []

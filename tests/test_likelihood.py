@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import arhmm_jax as ah
 from tests import naive
@@ -40,14 +40,15 @@ def random_tracks(random, lengths, zeros=False, missing=0.12):
     return values.assign(id=np.repeat(np.arange(len(lengths)), lengths))
 
 
-def assert_agrees(model, tracks, expected, unique_path=True):
+def assert_agrees(model, tracks, expected):
     loglik, path, probabilities = expected
     found = ah.log_likelihood(model, ah.encode(model, tracks))
     assert_allclose(found, loglik, rtol=0, atol=1e-10)
     decoded = ah.decode(model, tracks)
     assert_allclose(decoded.filter(like="prob_"), probabilities, rtol=0, atol=1e-10)
-    if unique_path:
-        assert_array_equal(decoded["state"], path)
+    # Rows without observations can make several paths equally good.
+    weights = [naive.path_weight(model, tracks, states) for states in (decoded["state"], path)]
+    assert_allclose(*weights, rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -83,8 +84,7 @@ def test_any_segments_and_gaps(seed, lengths):
     random = np.random.default_rng(seed)
     model = random_model(random, 2, (1, 3), (2, 0))
     tracks = random_tracks(random, lengths, missing=0.3)
-    # Rows without observations can make several paths equally good.
-    assert_agrees(model, tracks, naive.enumerate_paths(model, tracks), unique_path=False)
+    assert_agrees(model, tracks, naive.enumerate_paths(model, tracks))
 
 
 @pytest.mark.parametrize("n_rows", [503, 504, 505, 1100])
