@@ -19,9 +19,13 @@ from arhmm_jax.optimisation.box import Box, Matrix, Vector
 from arhmm_jax.optimisation.loop import Limits, Solution, minimise
 from arhmm_jax.recursions.arithmetic import LOG, SCALED, scaling_threshold
 
-# JAX 0.10 still has XLA's older code generator for CPUs, which compiles these programs in half the
-# time and runs them a third faster. The option belongs to the program, not to the process.
-COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+# These make the programs about a third faster on a CPU. The older code generator, which JAX 0.11
+# dropped, also halves the time to compile. Options belong to a program, not to the process.
+COMPILER_OPTIONS: dict[str, bool | str] = (
+    {"xla_cpu_use_fusion_emitters": False}
+    if jax.__version_info__ < (0, 11)
+    else {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
+)
 
 
 class Problem(NamedTuple):

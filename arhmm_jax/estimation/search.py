@@ -80,7 +80,8 @@ class _Search:
         self.n_scored = count_scored(rows)
         self.sample = None
         n_blocks = len(rows.blocks.restart)
-        if n_blocks > LARGE_DATA_BLOCKS and settings.n_starts != 1:
+        only_users_start = settings.n_starts == 1 and model.has_emission_values
+        if n_blocks > LARGE_DATA_BLOCKS and not only_users_start:
             self.sample = self.whole._replace(
                 data=on_device(spread_sample(rows, SAMPLE_BLOCKS)),
                 penalty=settings.penalty * SAMPLE_BLOCKS / n_blocks,
