@@ -26,4 +26,4 @@ def main() -> None:
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     finally:
-        gc.freeze()
+        gc.freeze()  # Spares the last collection, at exit.

@@ -15,7 +15,7 @@ TIP = 1e-3
 """The length of the weighted sum of unit vectors below which it is no longer scaled up to 1.
 
 The sum has no direction where its terms cancel, and next to that point one row can be given any
-mean. The likelihood of a short track often rises toward such a point without having a maximum.
+mean. The likelihood can rise toward such a point without having a maximum.
 Rounding off the tip of the cone |z| gives it one, and changes nothing in any other row.
 """
 
