@@ -26,8 +26,8 @@ _HOMES = {
     "fit_batch": "results.fitting",
     "lasso_path": "results.ordering",
     "log_likelihood": "model.likelihood",
-    "prepare": "data.preparation",
-    "read_tracks": "data.reading",
+    "prepare": "data.tracks.preparation",
+    "read_tracks": "data.files.reading",
     "sample": "model.sampling",
     "select_order": "results.ordering",
     "simulate": "results.simulation",
@@ -36,8 +36,8 @@ _HOMES = {
 if TYPE_CHECKING:
     from arhmm_jax import plot as plot
     from arhmm_jax.data.encoding import encode as encode
-    from arhmm_jax.data.preparation import prepare as prepare
-    from arhmm_jax.data.reading import read_tracks as read_tracks
+    from arhmm_jax.data.files.reading import read_tracks as read_tracks
+    from arhmm_jax.data.tracks.preparation import prepare as prepare
     from arhmm_jax.errors import ConvergenceWarning as ConvergenceWarning
     from arhmm_jax.errors import InputError as InputError
     from arhmm_jax.model.gamma import Gamma as Gamma

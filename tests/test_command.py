@@ -86,7 +86,7 @@ def test_a_fit_that_did_not_converge_exits_with_3(file, tracks, tmp_path):
     ("arguments", "message"),
     [
         (["absent.csv"], "absent.csv: It cannot be read"),
-        (["bad.csv"], "'step' is -1 in track bad, data row 2"),
+        (["bad.csv"], "'step' is '-1' in bad.csv, line 3"),
         (["tracks.csv", "--states", "0"], "--states is 0"),
         (["tracks.csv", "--x", "east"], "no column 'east'"),
         (["tracks.csv", "--out", "bad.csv/out"], "not a folder"),

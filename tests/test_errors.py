@@ -5,13 +5,8 @@ import pandas as pd
 import pytest
 
 import arhmm_jax as ah
+from tests.fixes import assert_refused
 from tests.models import blank_model, study_model
-
-
-def assert_refused(call, *parts):
-    with pytest.raises(ah.InputError) as caught:
-        call()
-    assert [part for part in parts if part not in str(caught.value)] == [], str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -119,25 +114,3 @@ def test_a_zero_step_is_never_scored_without_a_mass_at_zero(tracks):
 def test_tracks_that_the_model_rules_out_are_not_decoded(tracks):
     tracks.loc[4, "step"] = 0
     assert_refused(lambda: ah.decode(study_model(1, zero_mass=[0, 0]), tracks), "impossible")
-
-
-@pytest.mark.parametrize(
-    ("text", "parts"),
-    [
-        ("id,x,y\na,0,0\nb,0,0\nb,1;5,2\n", ["'x'", "'1;5'", "track b", "data row 3"]),
-        ("id,lon,lat\na,8.1,47.2\n", ["Longitude", "Project"]),
-        ("id,east,y\na,0,0\n", ["no column for x", "'east'", "x="]),
-        ("id;x;y\na;0;0\n", ["'id;x;y'", "commas"]),
-        ("t,x,y\n1,0,0\n2,5,5\n2,9,9\n", ["'t'", "data row 3", "another row with that time"]),
-        ("t,x,y\n0,0,0\n10,5,5\n20,9,9\n21,7,7\n", ["'t'", "data row 4", "too soon"]),
-        ("time,x,y\n01/02/2024 10:00,0,0\n", ["'time'", "01/02/2024", "2024-06-30"]),
-        ("time,x,y\n2024-02-01,0,0\n,1,1\n", ["'time'", "empty", "data row 2"]),
-        ("x,y\n0,0\n1,1,1,1\n", ["cannot be read", "line 3"]),
-        ("x,y\n0,5,1,5\n", ["cannot be read", "header"]),
-        ("x,y\n", ["no rows"]),
-        ("", ["cannot be read"]),
-    ],
-)
-def test_a_bad_file(tmp_path, text, parts):
-    (tmp_path / "walk.csv").write_text(text)
-    assert_refused(lambda: ah.read_tracks(tmp_path / "walk.csv"), "walk.csv", *parts)

@@ -1,114 +1,141 @@
-"""From positions and files to tracks."""
+"""Frames, their columns, and the way back to their rows."""
+
+import io
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from numpy import nan, pi
+from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
 
 import arhmm_jax as ah
+from tests.fixes import assert_refused, facts, walk
+from tests.models import blank_model, study_model
 
-WALK = pd.DataFrame({"x": [0, 3, 3, 3, 3, 3, 0.0], "y": [0, 0, 4, 4, 6, 5, 5.0]})
-
-
-def test_steps_and_turns():
-    tracks = ah.prepare(WALK.assign(depth=range(7)))
-    assert list(tracks.columns) == ["id", "segment", "time", "x", "y", "step", "angle", "depth"]
-    assert_allclose(tracks["step"], [3, 4, 0, 2, 1, 3, nan])
-    assert_allclose(tracks["angle"], [nan, pi / 2, nan, nan, pi, -pi / 2, nan])
-
-
-@given(st.integers(0, 2**32), st.floats(-pi, pi), st.floats(-5e6, 5e6))
-def test_turning_and_moving_the_map_changes_nothing_and_mirroring_flips_turns(seed, turn, shift):
-    z = np.random.default_rng(seed).normal(0, 100, (20, 2)).cumsum(axis=0) @ [1, 1j]
-    moved = (z * np.exp(1j * turn) + shift).conj()
-    one, other = (ah.prepare({"x": w.real, "y": w.imag}) for w in (z, moved))
-    assert_allclose(other["step"], one["step"], atol=1e-7)
-    assert_allclose(other["angle"], -one["angle"], atol=1e-7)
-
-
-@pytest.mark.parametrize("hole", [nan, np.inf])
-def test_a_missing_fix_takes_two_steps_and_three_turns(hole):
-    x = np.arange(7.0)
-    tracks = ah.prepare({"x": x, "y": np.where(x == 3, hole, x**2)})
-    assert_array_equal(np.flatnonzero(tracks["step"].isna()), [2, 3, 6])
-    assert_array_equal(np.flatnonzero(tracks["angle"].notna()), [1, 5])
-
-
-@pytest.mark.parametrize(
-    "spell",
-    [
-        lambda s: s,
-        lambda s: s.astype(str),
-        lambda s: pd.to_timedelta(s, unit="s"),
-        lambda s: pd.to_datetime(s, unit="s"),
-        lambda s: pd.to_datetime(s, unit="s", utc=True).dt.tz_convert("Europe/Berlin"),
-        lambda s: pd.to_datetime(s, unit="s").dt.strftime("%Y-%m-%dT%H:%M:%S+01:00"),
-    ],
-)
-def test_rows_are_sorted_and_nothing_spans_a_gap_or_two_animals(spell):
-    seconds = pd.Series([0, 30, 61, 89, 150, 180, 210] * 2)
-    frame = pd.concat([WALK, WALK], ignore_index=True)
-    frame = frame.assign(Animal=["a"] * 7 + ["b"] * 7, Timestamp=spell(seconds))
-    tracks = ah.prepare(frame.iloc[[3, 13, 0, 7, 5, 9, 1, 12, 2, 8, 6, 11, 4, 10]])
-    assert_array_equal(tracks.index, range(14))
-    assert_array_equal(tracks["segment"], np.repeat(range(4), [4, 3, 4, 3]))
-    assert_allclose(tracks["step"], [3, 4, 0, nan, 1, 3, nan] * 2)
-    assert tracks["angle"].iloc[[4, 7]].isna().all()
+GAPPY = [0, 10, 20, 40, 50, 60, 300, 310]
 
 
 def test_preparing_twice_changes_nothing():
-    once = ah.prepare(WALK.assign(segment=[5, 5, 5, 2, 2, 2, 2]))
-    assert_array_equal(once["segment"], [0, 0, 0, 1, 1, 1, 1])
-    pd.testing.assert_frame_equal(ah.prepare(once)[once.columns], once)
+    once = ah.prepare(walk(GAPPY, segment=[5, 5, 5, 5, 2, 2, 2, 2]))
+    assert_array_equal(once["segment"], [0, 0, 0, 0, 0, 1, 1, 2, 2])
+    assert_frame_equal(ah.prepare(once)[once.columns], once)
 
 
-def test_named_columns_overwrite_none_of_the_users():
-    frame = WALK.rename(columns={"x": "east", "y": "north"}).assign(x=9)
-    tracks = ah.prepare(frame, x="east", y="north")
-    assert_array_equal(tracks["x"], WALK["x"])
+def test_the_users_table_and_columns_are_left_alone():
+    frame = walk(GAPPY).rename(columns={"x": "a", "y": "b"}).assign(x=9)
+    frame.loc[1, "a"] = np.inf
+    before = frame.copy()
+    tracks = ah.prepare(frame, x="a", y="b", max_gap=0)
+    assert_array_equal(tracks["y"][2:], frame["b"][2:])
     assert (tracks["x_input"] == 9).all()
+    tracks.loc[0, ["time", "x", "y", "x_input"]] = -1
+    assert_frame_equal(frame, before)
 
 
 def test_steps_and_angles_without_positions_are_kept():
-    tracks = ah.prepare({"Step": [1, 2.0], "angle": [nan, 0.5]})
-    assert_allclose(tracks[["step", "angle"]], [[1, nan], [2, 0.5]])
+    tracks = ah.prepare({"Step": [1, 2.0, 3], "angle": [nan, 0.5, 1], "t": [0, 1, 3]}, max_gap=5)
+    assert_allclose(tracks[["step", "angle"]], [[1, nan], [2, 0.5], [nan, nan], [3, 1]])
+    assert_refused(lambda: ah.prepare(tracks, interval=2), "need positions")
 
 
-def test_degrees_are_not_taken_for_metres():
-    degrees = WALK / 1000 + [8.1, 47.2]
-    with pytest.raises(ah.InputError, match="look like longitude and latitude"):
-        ah.prepare(degrees)
-    assert_allclose(ah.prepare(degrees, lonlat=False)["step"][0], 0.003)
+def test_trips_are_told_apart_within_each_animal():
+    fixes = walk([0, 1, 2] * 4, Animal=np.repeat(["a", "b"], 6), trip=[1, 1, 1, 2, 2, 2] * 2)
+    tracks = ah.prepare(fixes.sort_values("trip", kind="stable"))
+    assert_array_equal(tracks["id"], fixes["Animal"])
+    assert_array_equal(tracks["segment"], np.repeat(range(4), 3))
+
+
+def test_polars_frames():
+    polars = pytest.importorskip("polars")
+    fixes = walk(pd.to_datetime(GAPPY, unit="s", utc=True).as_unit("us"), id="007", depth=range(8))
+    frame = polars.from_pandas(fixes)
+    assert_frame_equal(ah.prepare(frame), ah.prepare(fixes))
+    assert_frame_equal(ah.prepare(frame.lazy()), ah.prepare(fixes))
+
+
+def test_an_added_row_has_only_what_its_whole_track_has():
+    own = {"depth": range(16), "big": 2**60 + np.arange(16), "wet": [True, False] * 8}
+    shared = {"id": np.repeat([1, 2], 8), "sex": np.repeat(["f", "m"], 8), "year": 2024}
+    fixes = walk(GAPPY * 2, **own, **shared, list=[np.arange(2)] * 16)
+    tracks = ah.prepare(fixes.astype({"sex": "category"}))
+    assert tracks.loc[[-1, -2], [*own, "list", "x", "y"]].isna().all(axis=None)
+    assert tracks.loc[[-1, -2], list(shared)].to_numpy().tolist() == [
+        [1, "f", 2024],
+        [2, "m", 2024],
+    ]
+    for name in own:
+        assert list(tracks[name][fixes.index]) == list(fixes[name])
 
 
 @pytest.mark.parametrize(
-    "save",
+    "index",
     [
-        lambda text: text.encode(),
-        lambda text: text.encode("utf-8-sig"),
-        lambda text: text.replace("\n", "\r\n").encode(),
-        lambda text: text.replace("\n", "\r").encode(),
-        lambda text: text.replace(",", ", ").encode(),
-        lambda text: text.replace("\n", ",\n").encode(),
-        lambda text: text.replace("0\n", "0,\n").encode(),
-        lambda text: f"\n{text}\n,,\n".encode(),
+        range(100, 108),
+        range(-4, 4),
+        list("abcdefgh"),
+        np.arange(8) / 2,
+        pd.MultiIndex.from_product([["a", "b"], range(4)]),
     ],
 )
-def test_a_file_gives_what_its_table_gives(tmp_path, save):
-    frame = WALK.assign(id="007")[["id", "x", "y"]]
-    (tmp_path / "walk.csv").write_bytes(save(frame.to_csv(index=False, lineterminator="\n")))
-    expected = ah.prepare(frame)
-    pd.testing.assert_frame_equal(ah.read_tracks(tmp_path / "walk.csv")[expected.columns], expected)
-
-
-def test_several_files_name_their_tracks_and_stay_apart(tmp_path):
-    files = [tmp_path / "tern.1.csv", tmp_path / "tern.2.csv.gz"]
-    for file in files:
-        WALK.to_csv(file, index=False)
-    tracks = ah.read_tracks(files)
-    assert_array_equal(tracks["id"], ["tern.1"] * 7 + ["tern.2"] * 7)
-    assert_array_equal(tracks["segment"], [0] * 7 + [1] * 7)
+def test_rows_keep_their_labels_and_added_ones_take_none(index):
+    fixes = walk(GAPPY).set_axis(index)[::-1]
+    tracks = ah.prepare(fixes)
     assert tracks.index.is_unique
+    assert len(tracks) == 9
+    assert_array_equal(tracks["x"].reindex(fixes.index.to_flat_index()), fixes["x"])
+
+
+def test_labels_that_repeat_come_with_row_numbers():
+    fixes = pd.concat([walk(GAPPY, id="a"), walk(GAPPY, 1, id="b")])[::-1]
+    own = ah.prepare(fixes).query("row >= 0")
+    assert_array_equal(own["x"], fixes["x"].iloc[own["row"]])
+
+
+def test_results_join_back_to_the_rows_that_were_given():
+    truth = ah.simulate(study_model(1), 500, n_replicates=3)
+    truth = truth.assign(t=truth.index, half=truth.index // 750)
+    fixes = truth[["id", "t", "x", "y", "state", "half"]].sample(frac=0.9, random_state=0)
+    tracks = ah.prepare(fixes)
+    assert_allclose(tracks["step"].dropna(), truth["step"][tracks["step"].dropna().index])
+    joined = fixes.join(ah.fit(blank_model(), tracks).decode().add_suffix("_found"))
+    assert (joined["state"] == joined["state_found"]).mean() > 0.88
+    fits = ah.fit_batch(blank_model(), tracks, by="half", n_starts=1)
+    assert list(fits) == [0, 1]
+    assert_array_equal(fits.decode().index, tracks.index)
+
+
+def test_the_summary_survives_saving_and_joining():
+    tracks = ah.prepare(walk(GAPPY))
+    assert facts(pd.read_parquet(io.BytesIO(tracks.to_parquet()))) == facts(tracks)
+    assert len(pd.concat([tracks, ah.prepare(walk(range(3)))])) == 12
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"interval": "often"},
+        {"interval": 0},
+        {"interval": [1]},
+        {"resample": "mean"},
+        {"resample": "spline", "interval": 1},
+        {"max_gap": -1},
+        {"max_gap": 3},
+        {"max_speed": "fast"},
+        {"tz": "Mars/Olympus"},
+        {"date_order": "day first"},
+        {"decimal": ";"},
+        {"lonlat": "yes"},
+        {"id": "bird"},
+        {"x": ["x"]},
+        {"time": []},
+    ],
+)
+def test_a_bad_option(options):
+    assert_refused(lambda: ah.prepare(walk(GAPPY), **options), next(iter(options)))
+
+
+def test_a_duration_needs_times():
+    fixes = walk(range(9)).drop(columns="time")
+    assert_refused(lambda: ah.prepare(fixes, interval="3s"), "no column of times")
+    assert len(ah.prepare(fixes, interval=3)) == 3

@@ -8,10 +8,11 @@ import typer
 
 import arhmm_jax as ah
 from arhmm_jax.command import example, outputs
+from arhmm_jax.data.files.reading import files_in
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.model.family import MAX_ORDER
 from arhmm_jax.model.hmm import MAX_STATES
-from arhmm_jax.results.printing import counted
+from arhmm_jax.wording import counted
 
 NOT_CONVERGED = 3
 
@@ -28,12 +29,18 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 
 
 def _column(holds: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="COLUMN", help=f"The column of {holds}, if its name is unusual.")
+    return typer.Option(metavar="COLUMN", help=f"The column of {holds}, if it is not found.")
+
+
+def _option(metavar: str, help: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=help)
 
 
 @app.command()
 def fit(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV files of positions.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="CSV, TSV, Parquet or Excel files.")
+    ],
     out: Out = Path("arhmm-results"),
     states: Annotated[int, typer.Option(help="The number of states.")] = 2,
     order: Annotated[
@@ -45,14 +52,33 @@ def fit(
     starts: Annotated[int | None, typer.Option(help="How many starts, if not automatic.")] = None,
     seed: Seed = 0,
     id: Annotated[str | None, _column("track names")] = None,
-    time: Annotated[str | None, _column("times")] = None,
-    x: Annotated[str | None, _column("the first coordinate")] = None,
-    y: Annotated[str | None, _column("the second coordinate")] = None,
-    planar: Annotated[
-        bool, typer.Option("--planar", help="Take x and y as planar though they look like degrees.")
+    time: Annotated[list[str] | None, _column("times (twice for date and time)")] = None,
+    x: Annotated[str | None, _column("x or longitude")] = None,
+    y: Annotated[str | None, _column("y or latitude")] = None,
+    lonlat: Annotated[
+        bool | None, typer.Option("--lonlat/--planar", help="Whether the positions are degrees.")
+    ] = None,
+    interval: Annotated[
+        str | None, _option("DURATION", "The duration of a step, such as 1s, 5min or 2h.")
+    ] = None,
+    resample: Annotated[
+        str | None, _option("mean|nearest|linear", "How to reach it.  [default: mean]")
+    ] = None,
+    max_gap: Annotated[
+        str | None, _option("DURATION", "Longer gaps start a segment.  [default: 10 intervals]")
+    ] = None,
+    max_speed: Annotated[
+        float | None, _option("SPEED", "Remove jumps faster than this; in m/s for degrees.")
+    ] = None,
+    tz: Annotated[str | None, _option("ZONE", "The zone of local times: Europe/Berlin.")] = None,
+    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "For dates like 01/02/2024.")] = None,
+    decimal: Annotated[str | None, _option(".|,", "For numbers like 1,234.")] = None,
+    encoding: Annotated[str, _option("NAME", "The encoding of text files.")] = "utf-8",
+    drop_bad: Annotated[
+        bool, typer.Option("--drop-bad", help="Go on without unreadable or conflicting fixes.")
     ] = False,
 ) -> None:
-    """Fit regular planar tracks, and write their states, the parameters and a map."""
+    """Fit tracks, and write their states, the parameters and a map."""
     whole_number("--states", states, 1, MAX_STATES)
     if max_order is None:
         order = whole_number("--order", 1 if order is None else order, 0, MAX_ORDER)
@@ -62,11 +88,23 @@ def fit(
         raise InputError("--order fixes the order and --max-order chooses it. Give one of them.")
     if starts is not None:
         whole_number("--starts", starts, 1)
-    outputs.check_folder(out, files)
-    tracks = ah.read_tracks(files, id=id, time=time, x=x, y=y, lonlat=False if planar else None)
-    print(
-        f"Read {counted(len(tracks), 'row')}: {counted(tracks['id'].nunique(), 'track')} in "
-        f"{counted(tracks['segment'].nunique(), 'segment')}."
+    outputs.check_folder(out, files := files_in(files))
+    tracks = ah.read_tracks(
+        files,
+        id=id,
+        time=time or None,
+        x=x,
+        y=y,
+        lonlat=lonlat,
+        interval=interval,
+        resample=resample,
+        max_gap=max_gap,
+        max_speed=max_speed,
+        tz=tz,
+        date_order=date_order,
+        decimal=decimal,
+        encoding=encoding,
+        drop_bad=drop_bad,
     )
     result, _ = _analyse(tracks, states, order, starts, seed, out, select=max_order is not None)
     if not result.converged:
@@ -96,7 +134,7 @@ def _analyse(
 ) -> tuple[ah.Fit, pd.DataFrame]:
     model = ah.HMM(states, {"step": ah.Gamma(order=order), "angle": ah.VonMises(order=order)})
     orders = f"orders up to {order}" if select else f"order {order}"
-    print(f"Fitting {counted(states, 'state')} of {orders} ...", flush=True)
+    print(f"\nFitting {counted(states, 'state')} of {orders} ...", flush=True)
     verb = ah.select_order if select else ah.fit
     result = verb(model, tracks, n_starts=starts, seed=seed)
     print(f"\n{result}\n", flush=True)

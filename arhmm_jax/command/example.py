@@ -21,4 +21,4 @@ def tern_tracks(seed: int) -> pd.DataFrame:
     """Four simulated tracks, prepared from their positions, with each row's `true_state`."""
     simulated = ah.simulate(tern_model(), n_steps=500, n_replicates=4, seed=seed)
     fixes = simulated[["id", "x", "y", "state"]].rename(columns={"state": "true_state"})
-    return ah.prepare(fixes, lonlat=False)
+    return ah.prepare(fixes, lonlat=False, quiet=True)

@@ -38,6 +38,8 @@ def write(fit: Fit, decoded: pd.DataFrame, folder: Path) -> list[str]:
         keys = ["id", "segment", "time"]
         leading = {name: fit.tracks[name] for name in keys}
         leading |= {name: decoded[name] for name in decoded.columns}
+        rows = pd.Series(fit.tracks.index + 1, fit.tracks.index, "Int64")
+        leading["row"] = rows.mask(rows <= 0)
         _write_table(with_columns_first(fit.tracks.drop(columns=keys), leading), new / STATES)
         _write_table(fit.parameters, new / PARAMETERS)
         if {"x", "y"} <= set(fit.tracks.columns):

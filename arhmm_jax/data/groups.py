@@ -40,9 +40,14 @@ class Groups:
         if not names:
             raise InputError("by is empty. Name the column whose values make the groups.")
         columns = list(dict.fromkeys(_column(table, name) for name in names))
-        codes = group_codes(table, columns)
+        keys = table[columns]
+        if any(keys[column].hasnans for column in columns):
+            # The rows that pad a gap have nothing of their own, and stay with the one before them.
+            padding = table[list(model.responses)].isna().all(axis=1).to_numpy()
+            keys = keys.apply(lambda cells: cells.mask(cells.isna() & padding, cells.ffill().array))
+        codes = group_codes(keys, columns)
         rows = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-        keys = table[columns].iloc[[own[0] for own in rows]].reset_index(drop=True)
+        keys = keys.iloc[[own[0] for own in rows]].reset_index(drop=True)
         labels = [
             key if isinstance(by, list | tuple) else key[0]
             for key in keys.itertuples(index=False, name=None)
@@ -69,5 +74,7 @@ def _column(table: pd.DataFrame, name: Any) -> Hashable:
         raise InputError(f"by holds a {type(name).__name__}. Give the name of a column, or a list.")
     column = name if name in table.columns else find_column(table, [str(name).lower()])
     if column is None:
-        raise absent(table, repr(name), "Name the one whose values make the groups, with by=.")
+        raise absent(
+            table.columns, repr(name), "Name the one whose values make the groups, with by=."
+        )
     return column

@@ -113,7 +113,7 @@ def table_for(model: HMM, tracks: Any) -> pd.DataFrame:
     for response in model.responses:
         if response not in frame.columns:
             remedy = "Name one of these in the model, or make steps and angles with prepare."
-            raise absent(frame, repr(response), remedy)
+            raise absent(frame.columns, repr(response), remedy)
     return frame.copy(deep=False)
 
 

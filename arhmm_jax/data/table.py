@@ -1,6 +1,7 @@
 """A user's table: finding its columns, reading numbers from them, and pointing at its cells."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import islice
 from os import PathLike
 from typing import Any
 
@@ -15,6 +16,8 @@ def as_frame(table: Any) -> pd.DataFrame:
     """Convert a table of another library, or a dict of columns, to a DataFrame with rows."""
     if isinstance(table, str | PathLike):
         raise InputError(f"{str(table)!r} is not a table. Read the file with read_tracks first.")
+    if type(table).__name__ == "LazyFrame":
+        table = table.collect()
     if hasattr(table, "to_pandas"):
         table = table.to_pandas()
     if not isinstance(table, pd.DataFrame):
@@ -47,8 +50,14 @@ def find_column(frame: pd.DataFrame, names: Sequence[str]) -> Hashable | None:
     return None
 
 
-def absent(frame: pd.DataFrame, what: str, remedy: str) -> InputError:
-    names = ", ".join(repr(column) for column in frame.columns[:30])
+def shown(cell: Any) -> str:
+    if isinstance(cell, str):
+        return repr(cell if len(cell) <= 60 else f"{cell[:57]}...")
+    return "empty" if pd.isna(cell) is True else str(cell)
+
+
+def absent(columns: Iterable[Hashable], what: str, remedy: str) -> InputError:
+    names = ", ".join(map(shown, islice(columns, 30)))
     return InputError(f"There is no column {what}. The columns are {names}. {remedy}")
 
 
@@ -63,13 +72,12 @@ def refuse_cells(
     if not bad.any():
         return
     row, count = int(bad.argmax()), int(bad.sum())
-    value = frame[column].iloc[row]
-    shown = "empty" if pd.isna(value) else repr(value) if isinstance(value, str) else value
+    value = shown(frame[column].iloc[row])
     place = f"{frame.index.name or 'row'} {frame.index[row]}"
     if track is not None and track != column:
         place = f"track {frame[track].iloc[row]}, {place}"
     more = f", the first of {count:,} such rows" if count > 1 else ""
-    raise InputError(f"Column {column!r} is {shown} in {place}{more}. {remedy}")
+    raise InputError(f"Column {column!r} is {value} in {place}{more}. {remedy}")
 
 
 def numbers(
@@ -99,7 +107,9 @@ def group_codes(frame: pd.DataFrame, columns: Sequence[Hashable]) -> Int[np.ndar
 
 def first_rows(groups: Int[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:
     """Where each run of equal values begins."""
-    return np.concatenate([[True], groups[1:] != groups[:-1]])
+    first = np.ones(len(groups), bool)
+    np.not_equal(groups[1:], groups[:-1], out=first[1:])
+    return first
 
 
 def with_columns_first(frame: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
@@ -109,4 +119,5 @@ def with_columns_first(frame: pd.DataFrame, columns: dict[str, Any]) -> pd.DataF
         names[name] = f"{name}_input"
         while names[name] in frame.columns:
             names[name] += "_"
-    return pd.concat([pd.DataFrame(columns, frame.index), frame.rename(columns=names)], axis=1)
+    leading = pd.DataFrame(columns, frame.index, copy=False)
+    return pd.concat([leading, frame.rename(columns=names)], axis=1)

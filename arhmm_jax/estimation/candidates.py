@@ -91,6 +91,18 @@ class Candidate:
         return (rows >= enough) & (informative < np.minimum(enough, rows / 2))
 
     @cached_property
+    def rounding(self) -> Float[np.ndarray, "responses states"]:
+        """The relative spreads that rounding alone would give these states."""
+        grid = self.problem.grid
+        return (
+            grid.floors(self.model, self.coverage.levels) if grid else np.zeros(self._sizes.shape)
+        )
+
+    def as_narrow_as(self, spreads: Float[np.ndarray, "responses states"]) -> Cells:
+        limit = Spread.coordinate(self.problem.coordinates.from_cells(spreads))
+        return self._narrower_than(limit + 1e-9)
+
+    @cached_property
     def collapse(self) -> str | None:
         """How a state has collapsed and what to do about it, if one has."""
         if not np.isfinite(self.score):

@@ -7,9 +7,13 @@ from arhmm_jax.estimation import compiled
 from arhmm_jax.estimation.candidates import Candidate
 from arhmm_jax.estimation.compiled import AFRESH, NEARBY, RESUMED, Climb, Memory, Reached
 from arhmm_jax.estimation.problem import Problem
+from arhmm_jax.estimation.restraints import Restraints
 from arhmm_jax.estimation.work import Job, Program, Work
 
 Point = Float[np.ndarray, " coordinates"]
+
+ATTEMPTS = 8
+"""How many sets of restraints a climb may try. From the third on, they only tighten."""
 
 
 def climb(problem: Problem, start: Point) -> Work[Candidate]:
@@ -21,15 +25,17 @@ def climb_remembering(
     problem: Problem, start: Point, nearby: Memory | None
 ) -> Work[tuple[Candidate, Memory]]:
     """Climb with what a climb on a similar problem has learnt, and pass on what this one has."""
-    reached = yield from _to_the_end(problem, start, nearby)
-    candidate = Candidate(reached.solution, reached.model, problem)
-    if candidate.uninformed.any():
-        # Hardly any rows can support neither lags nor a width below the overall one.
-        problem = problem.widened(1, candidate.uninformed).without_lags(candidate.uninformed)
-        spent = reached.solution.n_evaluations
-        reached = yield from _to_the_end(problem, candidate.point, None)
-        solution = reached.solution._replace(n_evaluations=reached.solution.n_evaluations + spent)
-        candidate = Candidate(solution, reached.model, problem)
+    restraints, spent = Restraints.before_climbing(problem), []
+    for attempt in range(ATTEMPTS):
+        restrained = restraints.on(problem)
+        reached = yield from _to_the_end(restrained, start, nearby)
+        spent.append(reached.solution.n_evaluations)
+        solution = reached.solution._replace(n_evaluations=sum(spent[1:], spent[0]))
+        candidate = Candidate(solution, reached.model, restrained)
+        revised = restraints.revised(candidate, may_loosen=attempt < 2)
+        if revised is None:
+            break
+        restraints, start, nearby = revised, candidate.point, None
     return candidate, reached.memory
 
 

@@ -35,6 +35,7 @@ class Estimate(Criteria):
         if permutation is None:
             permutation = choice.numbering(winner, outcome.candidates[0], problem.model)
         model = winner.fitted.renumbered(permutation)
+        rounded = winner.as_narrow_as(winner.rounding)
         return cls(
             **vars(winner.criteria),
             model=model,
@@ -44,7 +45,7 @@ class Estimate(Criteria):
             message=_verdict(outcome),
             n_evaluations=int(winner.solution.n_evaluations),
             shares=winner.coverage.rows[permutation] / len(problem.rows),
-            notes=_notes(model, winner.uninformed[:, permutation]),
+            notes=_notes(model, winner.uninformed[:, permutation], rounded[:, permutation]),
             ends=[_end(candidate) for candidate in outcome.candidates],
         )
 
@@ -54,11 +55,16 @@ def _end(candidate: Candidate) -> tuple[float, bool, int]:
     return candidate.score, bool(solution.converged), int(solution.n_evaluations)
 
 
-def _notes(model: HMM, uninformed: Cells) -> list[str]:
+def _notes(model: HMM, uninformed: Cells, rounded: Cells) -> list[str]:
     notes = []
-    for (response, family), cells in zip(model.emissions.items(), uninformed, strict=True):
+    for i, (response, family) in enumerate(model.emissions.items()):
         for state in range(model.n_states):
-            if cells[state]:
+            if rounded[i, state] and not uninformed[i, state]:
+                notes.append(
+                    f"State {state}'s spread of {response!r} is held at that of the rounding: "
+                    "the positions lie on a grid."
+                )
+            if uninformed[i, state]:
                 notes.append(
                     f"State {state} has too few values of {response!r} for a mean and spread."
                 )

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 
 from arhmm_jax.data.responses import Observations
 from arhmm_jax.data.rows import Rows
+from arhmm_jax.estimation.rounding import Grid
 from arhmm_jax.estimation.starts import Starts
 from arhmm_jax.estimation.sufficiency import require_enough
 from arhmm_jax.model.coordinates import Coordinates
@@ -40,6 +41,7 @@ class Problem:
     Attributes:
         model: Has the orders that are fitted, which `bounds` enforce.
         lags_needed: Decides which rows are scored.
+        grid: The grid that the positions were rounded to, if the steps show one.
         is_sparse: Whether coefficients of 0 count as absent: under a penalty, and along a path.
     """
 
@@ -48,6 +50,7 @@ class Problem:
     lags_needed: LagsNeeded
     n_segments: int
     starts: Starts
+    grid: Grid | None
     bounds: Float[np.ndarray, "2 coordinates"]
     penalty: float
     settings: Settings
@@ -66,9 +69,8 @@ class Problem:
         require_enough(model, observations, rows, lags_needed)
         starts = Starts(model, rows, settings.seed)
         n_segments, bounds = int(observations.first.sum()), starts.coordinates.bounds(model.orders)
-        return cls(
-            model, rows, lags_needed, n_segments, starts, bounds, penalty, settings, penalty > 0
-        )
+        facts = rows, lags_needed, n_segments, starts, Grid.of(model, observations.values)
+        return cls(model, *facts, bounds, penalty, settings, penalty > 0)
 
     @property
     def coordinates(self) -> Coordinates:
@@ -89,13 +91,20 @@ class Problem:
         lower, upper = self.bounds
         floor = np.maximum(lower, self.starts.pooled + np.log(share))
         lower = np.where(
-            self.coordinates.of_kind(Spread) & self.coordinates.in_cells(cells), floor, lower
+            self.coordinates.of_kind(Spread) & self.coordinates.from_cells(cells), floor, lower
         )
+        return replace(self, bounds=np.stack([lower, upper]))
+
+    def no_narrower_than(self, spreads: Float[np.ndarray, "responses states"]) -> Self:
+        """Put floors under the relative spreads."""
+        lower, upper = self.bounds
+        floors = Spread.coordinate(self.coordinates.from_cells(spreads))
+        lower = np.where(self.coordinates.of_kind(Spread), np.maximum(lower, floors), lower)
         return replace(self, bounds=np.stack([lower, upper]))
 
     def without_lags(self, cells: Cells | bool = True) -> Self:
         """Hold the coefficients in `cells` at 0, with the same rows scored."""
-        held = self.coordinates.of_kind(Coefficients) & self.coordinates.in_cells(cells)
+        held = self.coordinates.of_kind(Coefficients) & self.coordinates.from_cells(cells)
         return replace(self, bounds=np.where(held, 0.0, self.bounds))
 
     def on_sample(self, n_stretches: int) -> Self:

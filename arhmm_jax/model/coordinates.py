@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Shaped
 
 from arhmm_jax.model import chain
 from arhmm_jax.model.family import Family
@@ -115,8 +115,8 @@ class Coordinates:
         """Which coordinates belong to this kind of parameter."""
         return _of_kind(kind, self.columns, self.template.n_states, self.n_logits)
 
-    def in_cells(self, cells: Bool[np.ndarray, "*responses_and_states"] | bool) -> Mask:
-        """Which coordinates belong to these responses and states."""
+    def from_cells(self, cells: Shaped[np.ndarray, "*responses_and_states"] | bool) -> np.ndarray:
+        """For each coordinate the value of its response and state, and 0 for the chain's."""
         chosen = np.broadcast_to(cells, (len(self.columns), self.template.n_states))
         tables = [own.repeat(len(c)) for own, c in zip(chosen, self.columns, strict=True)]
         return np.concatenate([np.zeros(self.n_logits, bool), *tables])

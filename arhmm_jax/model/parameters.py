@@ -141,6 +141,10 @@ class Spread(Parameter):
     def allows(self, value: Known) -> np.ndarray:
         return value > 0
 
+    @staticmethod
+    def coordinate(relative: Known) -> Known:
+        return _inverse_softplus(np.maximum(relative, NARROWEST_SPREAD / 2))
+
     def _unit(self, context: Context) -> Any:
         return context[self.per] if self.per else 1.0
 

@@ -18,11 +18,16 @@ def tracks(fit: Fit, tracks: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     _, responses = read_responses(fit.model, fit.tracks if tracks is None else tracks)
     frame = responses.frame
     if not {"x", "y"} <= set(frame.columns):
-        raise absent(frame, "'x' or 'y'", "A map needs positions, as prepare returns them.")
+        raise absent(frame.columns, "'x' or 'y'", "A map needs positions, as prepare returns them.")
     order = responses.source
     states = fit.decode(tracks)["state"].to_numpy()[order]
-    fixes = frame[["x", "y"]].to_numpy(float)[order]
+    fixes = frame[["x", "y"]].to_numpy(float, copy=True)[order]
     has_step = ~np.roll(responses.observations.first, -1)
+
+    is_lonlat = "lon" in frame.columns and frame["x"].equals(frame["lon"])
+    if is_lonlat:
+        fixes[:, 0] = _in_one_piece(fixes[:, 0])
+        has_step &= ~(np.abs(np.diff(fixes[:, 0], append=0)) > 180)
 
     ax = given_or_new(ax)
     # One line per state, the rarest on top, which draws far faster than a line per step.
@@ -31,10 +36,22 @@ def tracks(fit: Fit, tracks: Any = None, *, ax: "Axes | None" = None) -> "Axes":
         line = _broken_line(fixes, has_step & (states == state))
         zorder = 2 + layers[state] / 100
         ax.plot(*line.T, color=colour, linewidth=1, label=f"state {state}", zorder=zorder)
-    ax.set(xlabel="x", ylabel="y")
-    ax.set_aspect("equal", adjustable="datalim")
+    if is_lonlat:
+        middle = (np.nanmin(fixes[:, 1]) + np.nanmax(fixes[:, 1])) / 2
+        ax.set(xlabel="longitude (°)", ylabel="latitude (°)")
+        ax.set_aspect(1 / max(np.cos(np.radians(middle)), 0.02), adjustable="datalim")
+        ax.ticklabel_format(useOffset=False)
+    else:
+        ax.set(xlabel="x", ylabel="y")
+        ax.set_aspect("equal", adjustable="datalim")
     legend_above(ax, min(fit.model.n_states, 5))
     return ax
+
+
+def _in_one_piece(longitudes: np.ndarray) -> np.ndarray:
+    """From -180 to 180, or from 0 to 360 for tracks that lie around the antimeridian."""
+    ranges = (longitudes + 180) % 360 - 180, longitudes % 360
+    return min(ranges, key=lambda lon: round(np.nanmax(lon) - np.nanmin(lon)))
 
 
 def _broken_line(fixes: np.ndarray, drawn: np.ndarray) -> np.ndarray:

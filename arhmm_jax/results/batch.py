@@ -14,7 +14,7 @@ from arhmm_jax.results.decoding import decoded_columns
 from arhmm_jax.results.fit import Fit
 from arhmm_jax.results.members import run_members
 from arhmm_jax.results.path import LassoPath, PathCriterion, check_criterion, true_states
-from arhmm_jax.results.printing import Tabular, counted
+from arhmm_jax.results.printing import Tabular
 from arhmm_jax.results.tables import (
     CRITERIA_COLUMNS,
     PARAMETER_COLUMNS,
@@ -22,6 +22,7 @@ from arhmm_jax.results.tables import (
     order_columns,
     parameter_entries,
 )
+from arhmm_jax.wording import counted
 
 T = TypeVar("T")
 

@@ -10,6 +10,7 @@ from arhmm_jax.estimation.estimate import Estimate
 from arhmm_jax.results import printing
 from arhmm_jax.results.decoding import decode, decoded_table
 from arhmm_jax.results.tables import parameter_table
+from arhmm_jax.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,8 +73,8 @@ class Fit(Estimate):
         n_segments = int(self.observations.first.sum())
         penalty = f", penalty {self.penalty:g}" if self.penalty else ""
         return [
-            f"Hidden Markov model with {printing.counted(self.model.n_states, 'state')}, fitted to "
-            f"{self.n_rows:,} rows in {printing.counted(n_segments, 'segment')}",
+            f"Hidden Markov model with {counted(self.model.n_states, 'state')}, fitted to "
+            f"{self.n_rows:,} rows in {counted(n_segments, 'segment')}",
             f"Log-likelihood {self.loglik:.3f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}, "
             f"{self.n_parameters} parameters{penalty}",
             self.message,

@@ -16,8 +16,9 @@ from arhmm_jax.estimation.running import run
 from arhmm_jax.estimation.work import Work, together
 from arhmm_jax.results.decoding import accuracy, require_paired
 from arhmm_jax.results.fit import Fit
-from arhmm_jax.results.printing import Tabular, counted
+from arhmm_jax.results.printing import Tabular
 from arhmm_jax.results.tables import criteria_columns, order_columns
+from arhmm_jax.wording import counted
 
 PathCriterion = Literal["bic", "aic", "held_out", "accuracy"]
 
@@ -145,7 +146,9 @@ def true_states(frame: pd.DataFrame, states: Any) -> np.ndarray:
     """A state for each row of `frame`, from the name of a column or from the states."""
     if np.ndim(states) == 0:
         if states not in frame.columns:
-            raise absent(frame, repr(states), "Name the one with the true states, with states=.")
+            raise absent(
+                frame.columns, repr(states), "Name the one with the true states, with states=."
+            )
         states = frame[states]
     require_paired(frame.iloc[:, 0], states)
     return np.asarray(states)

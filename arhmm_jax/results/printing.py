@@ -34,10 +34,6 @@ class Tabular(ABC):
         return f"<p>{html.escape(self._headline())}</p>{self.table.to_html(max_rows=40)}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def as_text(headlines: list[str], model: HMM, shares: Float[np.ndarray, " states"]) -> str:
     head = "\n".join(textwrap.fill(line, 100) for line in headlines)
     return f"{head}\n\n{_by_state(model, shares).to_string()}"

@@ -9,8 +9,8 @@ from arhmm_jax.data.responses import Responses
 from arhmm_jax.estimation.orders import Selected, Tried
 from arhmm_jax.results.fit import Fit
 from arhmm_jax.results.path import LassoPath
-from arhmm_jax.results.printing import counted
 from arhmm_jax.results.tables import criteria_columns, order_columns
+from arhmm_jax.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

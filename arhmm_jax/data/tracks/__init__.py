@@ -1,0 +1,1 @@
+"""From a table of fixes to regular tracks."""

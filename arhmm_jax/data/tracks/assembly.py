@@ -1,0 +1,93 @@
+"""The table of tracks: regular rows with their steps, angles, labels and other columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from arhmm_jax.data.geometry import GLOBE, Surface
+from arhmm_jax.data.table import first_rows, with_columns_first
+from arhmm_jax.data.tracks import covariates
+from arhmm_jax.data.tracks.fixes import ADDED, Fixes, Flags, Positions, numbered
+from arhmm_jax.data.tracks.records import Records
+from arhmm_jax.data.tracks.regular import Regular
+from arhmm_jax.data.tracks.timescale import Timescale
+
+
+def assembled(
+    records: Records, regular: Regular, scale: Timescale, labels: pd.Index
+) -> pd.DataFrame:
+    """`labels` is the index of the user's table."""
+    fixes = regular.fixes
+    added, rows = fixes.rows == ADDED, fixes.rows
+    if added.any():
+        # An added row copies the one before it, and then forgets what was that row's own.
+        rows = rows[np.maximum.accumulate(np.arange(len(fixes)) * ~added)]
+    untouched = len(rows) == len(records.core) and not added.any() and (rows[1:] > rows[:-1]).all()
+
+    def taken(table: Any) -> Any:
+        return (table if untouched else table.take(rows)).reset_index(drop=True)
+
+    segments = numbered(fixes.first)
+    if scale.times is None:
+        times: Any = np.arange(len(fixes)) - np.flatnonzero(fixes.first)[segments]
+    else:
+        made = added | (regular.method == "interpolated")
+        times = _with_made_times(taken(scale.times), made, scale, fixes.clock)
+    columns = {"id": taken(records.core["id"]), "segment": segments, "time": times}
+    columns |= _movement(fixes, records.surface)
+
+    others = taken(records.others)
+    if regular.blocks is not None:
+        block = np.cumsum(~added) - 1
+        for name, means in covariates.averaged(records.others, *regular.blocks).items():
+            others[name] = means[block]
+        columns["n_fixes"] = regular.blocks.sizes[block] * ~added
+    if added.any():
+        first = first_rows(records.tracks[rows])
+        emptied = {name: covariates.with_added_rows(others[name], added, first) for name in others}
+        others = pd.DataFrame(emptied, others.index, copy=False)
+
+    numbers = records.core.index if untouched else records.core.index.take(rows)
+    if not labels.is_unique:
+        columns["row"] = np.where(added, ADDED, numbers)
+    tracks = with_columns_first(others, columns)
+    is_whole = untouched and len(rows) == len(labels)
+    tracks.index = labels if is_whole else _index(labels, np.asarray(numbers), added)
+    return tracks
+
+
+def _movement(fixes: Fixes, surface: Surface | None) -> dict[str, Any]:
+    """`lon` and `lat` repeat `x` and `y`, which says that they are degrees wherever they go."""
+    x, y = (np.require(z, requirements="W") for z in (fixes.x, fixes.y))
+    if surface is None:
+        return {"step": x, "angle": y}
+    step, angle = surface.steps_and_angles(x, y, fixes.first)
+    degrees = {"lon": x.copy(), "lat": y.copy()} if surface is GLOBE else {}
+    return {"x": x, "y": y, "step": step, "angle": angle} | degrees
+
+
+def _with_made_times(
+    times: pd.Series, made: Flags, scale: Timescale, clock: np.ndarray
+) -> pd.Series:
+    if not made.any():
+        return times
+    values = scale.times_at(clock[made])
+    if not scale.is_dated and (values != values.round()).any():
+        times = times.astype(float)
+    elif scale.is_dated and times.dt.unit in ("s", "ms"):
+        times = times.dt.as_unit("us")
+    times = times.copy()
+    times.array[made] = values.astype(times.dtype).array
+    return times
+
+
+def _index(labels: pd.Index, numbers: Positions, added: Flags) -> pd.Index:
+    """The user's labels, and for added rows negative numbers that are none of theirs."""
+    if not added.any():
+        return labels.take(numbers)
+    lowest = min(labels.min(), 0) if labels.dtype.kind in "if" else 0
+    dtype = {"i": np.int64, "u": np.int64, "f": float}.get(labels.dtype.kind, object)
+    index = np.array(labels.take(numbers).to_flat_index(), dtype)
+    index[added] = lowest - 1 - np.arange(added.sum())
+    return pd.Index(index, dtype=dtype, name=labels.name, tupleize_cols=False, copy=False)

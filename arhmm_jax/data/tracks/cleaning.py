@@ -1,0 +1,116 @@
+"""Fixes that cannot be right: repeats, stand-ins for a failed fix, and jumps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from arhmm_jax.data.geometry import Surface
+from arhmm_jax.data.tracks.fixes import Fixes, Flags, Positions
+from arhmm_jax.data.tracks.ledger import LISTED, Ledger
+
+STAND_INS = 0.0, -999.0, -9999.0
+LONGEST_JUMP = 5
+"""The most fixes in a row that a speed limit takes for errors, and not for the animal's path."""
+
+
+def without_stand_ins(fixes: Fixes, ledger: Ledger) -> Fixes:
+    """Loggers write 0, 0 for a failed fix. That is a place only if the tracks come near it."""
+    alike = np.flatnonzero(fixes.x == fixes.y)
+    for value in STAND_INS:
+        suspects = alike[fixes.x[alike] == value]
+        if len(suspects) == 0:
+            continue
+        distance = np.maximum(np.abs(fixes.x - value), np.abs(fixes.y - value))
+        distance[suspects] = np.nan
+        moves = np.maximum(np.abs(np.diff(fixes.x)), np.abs(np.diff(fixes.y)))
+        moves = moves[(moves > 0) & (distance[1:] + distance[:-1] > 0) & ~fixes.first[1:]]
+        if len(moves) > 1 and np.nanmin(distance) > max(
+            50 * np.median(moves), 2 * np.quantile(moves, 0.9)
+        ):
+            x, y = fixes.x.copy(), fixes.y.copy()
+            x[suspects] = y[suspects] = np.nan
+            fixes = replace(fixes, x=x, y=y)
+            ledger.note(
+                f"Taken as missing: {len(suspects):,} at {value:g}, {value:g}, far from the rest."
+            )
+    return fixes
+
+
+def without_duplicates(fixes: Fixes, ledger: Ledger) -> Fixes:
+    """Keep the first of the fixes at one time and place. One without a position is a repeat too."""
+    again = fixes.waits == 0
+    if not again.any():
+        return fixes
+    rows = np.flatnonzero(again | np.roll(again, -1))
+    moment, x, y = np.cumsum(~again[rows]), fixes.x[rows], fixes.y[rows]
+    missing = np.isnan(x) & np.isnan(y)
+    order = np.lexsort([y, x, missing, moment])
+    rows, moment, x, y, missing = (a[order] for a in (rows, moment, x, y, missing))
+    same = np.logical_and(*((z[1:] == z[:-1]) | np.isnan(z[1:]) for z in (x, y)))
+    unwanted = np.zeros(len(fixes), bool)
+    unwanted[rows[1:][(moment[1:] == moment[:-1]) & same]] = True
+    ledger.leave_out("repeated", unwanted.sum())
+    return fixes.without(unwanted)
+
+
+def without_conflicts(fixes: Fixes, ledger: Ledger) -> Fixes:
+    """Refuse two positions at one time, or leave out both."""
+    again = fixes.waits == 0
+    if not again.any():
+        return fixes
+    both = again | np.roll(again, -1)
+    places = ledger.places(fixes.rows[np.flatnonzero(both)[: LISTED - 1]].tolist())
+    more = f", as have {both.sum() - 2:,} more ({'; '.join(places[2:])}; ...)" if places[2:] else ""
+    finding = f"{places[0]} and {places[1]} have the same track and time but different positions"
+    remedy = "Keep one of them."
+    if both.mean() > 0.2:
+        remedy = (
+            "So many suggest that the column of ids was not found (name it with id=), or that the "
+            "times have lost their seconds or dates, as in a spreadsheet."
+        )
+    ledger.reject(f"The fixes in {finding}{more}.", remedy)
+    ledger.leave_out("in conflict", both.sum())
+    return fixes.without(both)
+
+
+def without_jumps(fixes: Fixes, surface: Surface, limit: float, ledger: Ledger) -> Fixes:
+    """Make missing the few fixes between two steps that are too fast, the fewest first.
+
+    A step that is still too fast then, as after a relocation, starts a new run.
+    """
+    known = np.flatnonzero(~np.isnan(fixes.x))
+    if len(known) == 0:
+        return fixes
+    left = fixes[known]
+    steps = surface.steps_and_angles(left.x, left.y, left.first)[0]
+    fast = np.roll(steps, 1) / left.waits > limit
+    for longest in [1, *range(1, LONGEST_JUMP + 1)]:
+        strays = _strays(left.first, fast, longest)
+        if strays.any():
+            joins = np.flatnonzero(np.roll(strays, 1)[~strays])
+            left, known, fast = left[~strays], known[~strays], fast[~strays]
+            fast[joins] = _too_fast(left, joins, surface, limit)
+    x, y = np.full((2, len(fixes)), np.nan)
+    x[known], y[known] = left.x, left.y
+    if n_strays := np.count_nonzero(~np.isnan(fixes.x)) - len(known):
+        ledger.note(f"Taken as missing: {n_strays:,} beyond the speed limit.")
+    if fast.any():
+        ledger.note(f"Jumps that did not return, and so start a segment: {fast.sum():,}.")
+    return replace(fixes, x=x, y=y).cut_before(known[fast])
+
+
+def _strays(first: Flags, fast: Flags, longest: int) -> Flags:
+    """Short stretches with a jump at both ends, or at one end that leads to a longer stretch."""
+    starts = np.flatnonzero(first | fast)
+    sizes = np.diff(starts, append=len(first))
+    enters, leaves = fast[starts], np.roll(fast[starts], -1)
+    shorter = (enters & (sizes < np.roll(sizes, 1))) | (leaves & (sizes < np.roll(sizes, -1)))
+    return ((sizes <= longest) & ((enters & leaves) | shorter)).repeat(sizes)
+
+
+def _too_fast(fixes: Fixes, rows: Positions, surface: Surface, limit: float) -> Flags:
+    """Whether the steps into these rows are."""
+    if len(rows) == 0:
+        return np.zeros(0, bool)
+    pairs = np.stack([rows - 1, rows], axis=1).ravel()
+    return surface.legs(fixes.x[pairs], fixes.y[pairs])[0][::2] / fixes.waits[rows] > limit

@@ -1,0 +1,79 @@
+"""Fixes as arrays, in the order of their tracks and times."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from arhmm_jax.data.table import first_rows
+
+Flags = Bool[np.ndarray, " rows"]
+Positions = Int[np.ndarray, " rows"]
+
+ADDED = -1
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """Fixes, of which a missing one has NaN for `x` and `y`.
+
+    Attributes:
+        rows: Where each is in the table, or `ADDED`.
+        runs: A number that changes between two fixes which nothing may join.
+        clock: The time, as a `Timescale` counts it.
+    """
+
+    rows: Positions
+    runs: Positions
+    clock: Float[np.ndarray, " rows"]
+    x: Float[np.ndarray, " rows"]
+    y: Float[np.ndarray, " rows"]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Flags | Positions | slice) -> "Fixes":
+        return Fixes(*(a[which] for a in (self.rows, self.runs, self.clock, self.x, self.y)))
+
+    @cached_property
+    def first(self) -> Flags:
+        return first_rows(self.runs)
+
+    @cached_property
+    def waits(self) -> Float[np.ndarray, " rows"]:
+        """The time since the fix before, which is infinite for the first of a run."""
+        waits = np.empty(len(self))
+        np.subtract(self.clock[1:], self.clock[:-1], out=waits[1:])
+        waits[self.first] = np.inf
+        return waits
+
+    def in_order(self) -> "Fixes":
+        """Sorted by run and time. Ties keep their order."""
+        fixes = self
+        if (self.runs[1:] < self.runs[:-1]).any():
+            fixes = self[_stable_order(self.runs)]
+        if fixes.waits.min() >= 0:
+            return fixes
+        by_time = np.argsort(fixes.clock, kind="stable")
+        return fixes[by_time[_stable_order(fixes.runs[by_time])]]
+
+    def without(self, unwanted: Flags) -> "Fixes":
+        return self[~unwanted] if unwanted.any() else self
+
+    def cut_before(self, rows: Flags | Positions) -> Self:
+        first = self.first.copy()
+        first[rows] = True
+        return replace(self, runs=numbered(first))
+
+
+def numbered(first: Flags) -> Positions:
+    """Number the runs that begin at `first`, from 0."""
+    starts = np.flatnonzero(first)
+    return np.arange(len(starts)).repeat(np.diff(starts, append=len(first)))
+
+
+def _stable_order(codes: Positions) -> Positions:
+    """Narrow integers get NumPy's radix sort."""
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")

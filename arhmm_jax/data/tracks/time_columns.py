@@ -1,0 +1,96 @@
+"""Which columns hold the time.
+
+Under an unusual name a time is known by its looks, or steps would silently span its gaps.
+"""
+
+import re
+from collections.abc import Hashable
+from functools import cache
+from typing import Literal
+
+import pandas as pd
+
+from arhmm_jax.data.tracks import columns
+from arhmm_jax.data.tracks.dates import CLOCK, COMPACT, DATE
+from arhmm_jax.data.tracks.numerals import Notation
+from arhmm_jax.data.tracks.options import Options
+from arhmm_jax.errors import InputError
+
+Kind = Literal["stamp", "date", "clock", "number"]
+"""A date with a time of day, either of them alone, or a number."""
+
+_PARTS = ["year|yr", "month", "day", "hours?|hr", "minutes?|min", "seconds?|sec"]
+_SAMPLE = 25
+_LOOKS: list[tuple[Kind, str]] = [
+    ("stamp", rf"{COMPACT}(Z|\.0)?$"),
+    ("date", r"^(19|20)\d\d(0\d|1[0-2])([0-2]\d|3[01])(\.0)?$"),
+    ("clock", r"^(1899-12-3[01]|190[04]-01-01)[ T]\d"),  # A spreadsheet's day zero.
+    ("number", Notation(".", True).pattern),
+    ("number", Notation(",", True).pattern),
+    ("stamp", rf"(?=.*({DATE}))(?!.*[ T]0?0:00(:00)?(?![:.\d]*[1-9])).*{CLOCK}"),
+    ("date", DATE),
+    ("clock", f"^{CLOCK}"),
+]
+
+
+def _sample(cells: pd.Series) -> list[str]:
+    head = cells.iloc[: 20 * _SAMPLE].dropna()
+    return [str(cell).strip() for cell in (head if len(head) else cells.dropna()).iloc[:_SAMPLE]]
+
+
+def kind_of(cells: pd.Series) -> Kind | None:
+    """What a column's first cells mostly look like."""
+    if cells.dtype.kind == "m":
+        return "clock"
+    looks = [
+        next((kind for kind, pattern in _LOOKS if re.search(pattern, cell, re.I)), None)
+        for cell in _sample(cells)
+    ]
+    if "number" in looks and cells.dtype.kind in "fiu":
+        return "number"
+    kind = max(dict.fromkeys(looks), key=looks.count, default=None)
+    return "stamp" if kind == "date" and "stamp" in looks else kind
+
+
+def time_columns(frame: pd.DataFrame, options: Options) -> list[Hashable]:
+    """One column; or a date, or year, month and day, then a time of day or its parts; or none."""
+    if options.time is False:
+        return []
+    if options.time is not None:
+        names = options.time if isinstance(options.time, list | tuple) else [options.time]
+        if not 1 <= len(names) <= len(_PARTS):
+            raise InputError(f"time is {options.time!r}. Give one column, or a date and a time.")
+        found = [columns.named(frame.columns, name, "time") for name in names]
+        clocks = [name for name in found if kind_of(frame[name]) == "clock"]
+        return [name for name in found if name not in clocks] + clocks
+    return _recognised(frame)
+
+
+def _recognised(frame: pd.DataFrame) -> list[Hashable]:
+    usual = columns.matching(frame.columns, [*columns.TIMES, *columns.DATES, "frame"])
+    others = [c for c in frame.columns if c not in usual and frame[c].dtype.kind not in "fiub"]
+
+    @cache
+    def kind(name: Hashable) -> Kind | None:
+        return kind_of(frame[name])
+
+    def first(wanted: Kind, *, varying: bool) -> list[Hashable]:
+        for name in (name for name in usual + others if kind(name) == wanted):
+            sample = _sample(frame[name])
+            # A date of birth or of release is the same in every row of its animal.
+            if not varying or len(set(sample)) > (1 if name in usual else len(sample) // 2):
+                return [name]
+        return []
+
+    best = next((name for name in usual if kind(name)), None)
+    if best is not None and kind(best) in ("stamp", "number"):
+        return [best]
+    if stamp := first("stamp", varying=True):
+        return stamp
+    parts = [columns.usual(frame.columns, [part]) for part in _PARTS]
+    date = first("date", varying=False) or (parts[:3] if None not in parts[:3] else [])
+    clock = [best] if best is not None and kind(best) == "clock" else first("clock", varying=True)
+    clock = clock or (parts[3 : [*parts, None].index(None, 3)] if date else [])
+    if clock or best is not None or len(date) == 3:
+        return date + clock
+    return first("date", varying=True) or usual[:1]

@@ -1,0 +1,60 @@
+"""Times as plain numbers, and back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+
+@dataclass(frozen=True)
+class Timescale:
+    """A clock that counts from the first of `times`: in seconds, or in the unit of numbers.
+
+    Without times it counts rows.
+    """
+
+    times: pd.Series | None
+
+    @cached_property
+    def is_dated(self) -> bool:
+        return self.times is not None and self.times.dtype.kind in "mM"
+
+    @cached_property
+    def per_second(self) -> float | None:
+        """Numbers are taken as seconds, unless their size shows a finer count since 1970."""
+        if self.times is None:
+            return None
+        size = 0 if self.is_dated else abs(float(self.times.iloc[0]))
+        return 1000.0 ** sum(size > limit for limit in (1e11, 1e14, 1e17))
+
+    def clock(self, n_rows: int) -> Float[np.ndarray, " rows"]:
+        if self.times is None:
+            return np.arange(n_rows, dtype=float)
+        values: Any = self.times.array
+        ticks = values.asi8 if self.is_dated else self.times.to_numpy()
+        clock = np.subtract(ticks, ticks[0], out=np.empty(len(ticks)))
+        if self.is_dated:
+            clock /= np.timedelta64(1, "s") / np.timedelta64(1, values.unit)
+        return clock
+
+    def times_at(self, clock: Float[np.ndarray, " rows"]) -> Any:
+        assert self.times is not None
+        since = np.round(clock * 1e6).astype("timedelta64[us]") if self.is_dated else clock
+        return pd.Series(since) + self.times.iloc[0]
+
+    def spelled(self, duration: float) -> str:
+        """A duration as `interval=` takes it."""
+        if not self.is_dated:
+            return f"{float(f'{duration:.4g}'):g}"
+        units = [("D", 86400), ("h", 3600), ("min", 60), ("s", 1)]
+        unit, length = next(
+            (unit, length)
+            for unit, length in units
+            if length == 1
+            or duration >= 5 * length
+            or abs(duration / length / max(round(duration / length), 1) - 1) < 0.005
+        )
+        return f"{float(f'{duration / length:.3g}'):g} {unit.replace('D', 'days')}"

@@ -1,0 +1,5 @@
+"""Phrases that messages and printed results share."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
