@@ -11,6 +11,7 @@ from pyarrow import csv as arrow_csv
 
 from arhmm_jax.data.files.sheet import EMPTY, Sheet, text_table, with_names
 from arhmm_jax.data.files.text_file import Header, TextFile
+from arhmm_jax.data.slices import holds
 from arhmm_jax.data.tracks.ledger import Places
 from arhmm_jax.data.tracks.options import Options, option
 from arhmm_jax.errors import InputError
@@ -49,7 +50,7 @@ def read_delimited(file: TextFile, options: Options) -> Sheet:
 def _cells(file: TextFile, header: Header, on_uneven: Callable | None) -> pa.Table:
     names = [str(number) for number in range(header.width)]
     reading = arrow_csv.ReadOptions(
-        use_threads=on_uneven is None,
+        use_threads=on_uneven is None and file.path.stat().st_size > 2**20,
         skip_rows=header.n_lines,
         column_names=names,
         encoding=file.encoding,
@@ -125,8 +126,7 @@ def _refuse_swallowed_rows(cells: pa.Table, header: Header, places: Places) -> N
     """A quote that is not closed takes the lines after it into its cell."""
     whole_line = rf"[\r\n]([^\r\n]*[{header.separator}]){{{len(header.cells) - 1}}}"
     for column in cells.columns:
-        texts = (chunk.buffers()[2] for chunk in column.chunks)
-        if any(text and np.frombuffer(text, np.uint8).min() <= ord("\r") for text in texts):
+        if holds(column, "\r\n"):
             row = pc.index(pc.match_substring_regex(column, whole_line), True).as_py()
             if row >= 0:
                 raise InputError(f"A quote in {places([row])[0]} is not closed. Remove it.")

@@ -22,7 +22,8 @@ def assembled(
     added, rows = fixes.rows == ADDED, fixes.rows
     if added.any():
         # An added row copies the one before it, and then forgets what was that row's own.
-        rows = rows[np.maximum.accumulate(np.arange(len(fixes)) * ~added)]
+        rows, own = rows.copy(), np.flatnonzero(added[1:] > added[:-1])
+        rows[added] = rows[own[np.searchsorted(own, np.flatnonzero(added)) - 1]]
     untouched = len(rows) == len(records.core) and not added.any() and (rows[1:] > rows[:-1]).all()
 
     def taken(table: Any) -> Any:
@@ -34,7 +35,9 @@ def assembled(
     else:
         made = added | (regular.method == "interpolated")
         times = _with_made_times(taken(scale.times), made, scale, fixes.clock)
-    columns = {"id": taken(records.core["id"]), "segment": segments, "time": times}
+    ids = records.core["id"]
+    ids = taken(ids) if untouched else _repeated(ids, rows[fixes.first], segments)
+    columns = {"id": ids, "segment": segments, "time": times}
     columns |= _movement(fixes, records.surface)
 
     others = taken(records.others)
@@ -44,7 +47,8 @@ def assembled(
             others[name] = means[block]
         columns["n_fixes"] = regular.blocks.sizes[block] * ~added
     if added.any():
-        first = first_rows(records.tracks[rows])
+        first = fixes.first.copy()
+        first[fixes.first] = first_rows(records.tracks[rows[fixes.first]])
         emptied = {name: covariates.with_added_rows(others[name], added, first) for name in others}
         others = pd.DataFrame(emptied, others.index, copy=False)
 
@@ -55,6 +59,11 @@ def assembled(
     is_whole = untouched and len(rows) == len(labels)
     tracks.index = labels if is_whole else _index(labels, np.asarray(numbers), added)
     return tracks
+
+
+def _repeated(ids: pd.Series, firsts: Positions, segments: Positions) -> pd.Series:
+    """Text is quicker to take from a few rows than from all over a column."""
+    return pd.Series(ids.array.take(firsts).take(segments), copy=False)
 
 
 def _movement(fixes: Fixes, surface: Surface | None) -> dict[str, Any]:
@@ -88,6 +97,6 @@ def _index(labels: pd.Index, numbers: Positions, added: Flags) -> pd.Index:
         return labels.take(numbers)
     lowest = min(labels.min(), 0) if labels.dtype.kind in "if" else 0
     dtype = {"i": np.int64, "u": np.int64, "f": float}.get(labels.dtype.kind, object)
-    index = np.array(labels.take(numbers).to_flat_index(), dtype)
+    index = labels.take(numbers).to_flat_index().to_numpy(dtype, copy=True)
     index[added] = lowest - 1 - np.arange(added.sum())
     return pd.Index(index, dtype=dtype, name=labels.name, tupleize_cols=False, copy=False)

@@ -42,17 +42,15 @@ def _truth_values(text: pa.ChunkedArray) -> Any:
 
 
 def _numbers(cells: pd.Series, text: pa.ChunkedArray, decimal: str | None, ledger: Ledger) -> Any:
-    values = None if decimal == "," else numerals.plain_numbers(text)
-    if values is None:
-        text = numerals.tidied(text)
-        notation = numerals.notation_of(text, decimal)
-        values, bad = numerals.numbers(text, notation or numerals.Notation())
-        if bad.any():
-            if notation is None or bad.sum() < np.isfinite(values).sum():
-                ledger.note(f"{ledger.finding(cells, bad)} The column is kept as text.")
-            return None
+    notation = numerals.notation_of([text], decimal)
+    values, bad = numerals.numbers(text, notation or numerals.Notation())
+    if bad.any():
+        if notation is None or bad.sum() < np.isfinite(values).sum():
+            ledger.note(f"{ledger.finding(cells, bad)} The column is kept as text.")
+        return None
     if _has_fractions(values):
         return values
+    text = pc.ascii_trim_whitespace(text)
     is_code = pc.match_substring_regex(text.filter(pc.starts_with(text, "0")), r"^0\d+$")
     if pc.any(is_code).as_py():
         return None

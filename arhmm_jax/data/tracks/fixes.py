@@ -1,12 +1,15 @@
 """Fixes as arrays, in the order of their tracks and times."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from arhmm_jax.data.slices import SLICE_ROWS, on_all_cores
 from arhmm_jax.data.table import first_rows
 
 Flags = Bool[np.ndarray, " rows"]
@@ -35,7 +38,14 @@ class Fixes:
         return len(self.rows)
 
     def __getitem__(self, which: Flags | Positions | slice) -> "Fixes":
-        return Fixes(*(a[which] for a in (self.rows, self.runs, self.clock, self.x, self.y)))
+        return self.map(lambda column, _: column[which])
+
+    def map(self, change: Callable[[np.ndarray, str], np.ndarray]) -> "Fixes":
+        """Change each array, given with its name."""
+        names = [field.name for field in fields(self)]
+        return Fixes(
+            *on_all_cores(lambda name: change(getattr(self, name), name), names, len(self))
+        )
 
     @cached_property
     def first(self) -> Flags:
@@ -56,8 +66,17 @@ class Fixes:
             fixes = self[_stable_order(self.runs)]
         if fixes.waits.min() >= 0:
             return fixes
-        by_time = np.argsort(fixes.clock, kind="stable")
-        return fixes[by_time[_stable_order(fixes.runs[by_time])]]
+
+        def order(rows: slice) -> Positions:
+            by_time = np.argsort(fixes.clock[rows], kind="stable")
+            return rows.start + by_time[_stable_order(fixes.runs[rows][by_time])]
+
+        # A few runs at a time stay in the cache.
+        starts = np.flatnonzero(fixes.first)
+        edges = [*starts[first_rows(starts // SLICE_ROWS)], len(fixes)]
+        return fixes[
+            np.concatenate(on_all_cores(order, [*starmap(slice, pairwise(edges))], len(fixes)))
+        ]
 
     def without(self, unwanted: Flags) -> "Fixes":
         return self[~unwanted] if unwanted.any() else self

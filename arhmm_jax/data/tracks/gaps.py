@@ -57,8 +57,5 @@ def padded(
     left = np.cumsum(counts).repeat(counts) - np.arange(len(before))
     clock = fixes.clock[before] - left * (fixes.waits[rows] / lengths).repeat(counts)
     clock = clock.round(max(1 - int(np.floor(np.log10(interval))), 0))
-    fillers = ADDED, fixes.runs[before], clock, np.nan, np.nan
-    arrays = fixes.rows, fixes.runs, fixes.clock, fixes.x, fixes.y
-    return Fixes(*(np.insert(a, before, f) for a, f in zip(arrays, fillers, strict=True))), len(
-        rows
-    )
+    fillers = {"rows": ADDED, "runs": fixes.runs[before], "clock": clock, "x": np.nan, "y": np.nan}
+    return fixes.map(lambda column, name: np.insert(column, before, fillers[name])), len(rows)

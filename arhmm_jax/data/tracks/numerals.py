@@ -1,6 +1,9 @@
 """Numbers from text, with a decimal point or comma."""
 
-from typing import Any, NamedTuple
+import re
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float, Int
 
-from arhmm_jax.data.slices import cast
+from arhmm_jax.data.slices import cast, holds, in_slices
 from arhmm_jax.data.tracks.options import option
 from arhmm_jax.errors import InputError
 
 MISSING = ["", "na", "n/a", "#n/a", "#na", "#nv", "<na>", "nan", "nat", "null", "none", "-", "."]
 
+_SAMPLE = 50
 _OTHER = {".": ",", ",": "."}
 _SPACED_DIGITS = r"^[+-]?\d{1,3}([\pZ'’]\d{3})+([.,]\d*)?$"
 
@@ -31,6 +35,13 @@ class Notation(NamedTuple):
         return rf"(?i)^[+-]?((\d+({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?{grouped}|inf|infinity)$"
 
 
+class Numbers(NamedTuple):
+    """NaN stands for a cell that is missing or unreadable."""
+
+    values: Float[np.ndarray, " rows"]
+    unreadable: Bool[np.ndarray, " rows"]
+
+
 def as_text(cells: pd.Series) -> pa.ChunkedArray:
     if not isinstance(cells.dtype, pd.StringDtype | pd.ArrowDtype):
         cells = cells.astype(pd.StringDtype("pyarrow"))
@@ -43,7 +54,7 @@ def stripped(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING)), None, text)
 
 
-def tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Stripped, and without typography: true minus signs, and spaces between thousands."""
     text = pc.replace_substring(stripped(text), "\N{MINUS SIGN}", "-")
     spaced = pc.match_substring_regex(text, _SPACED_DIGITS)
@@ -52,75 +63,88 @@ def tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return text
 
 
-def plain_numbers(text: pa.ChunkedArray) -> Float[np.ndarray, " rows"] | None:
-    return cast(text, pa.float64(), "float64")
-
-
 def whole_numbers(text: pa.ChunkedArray) -> Int[np.ndarray, " rows"] | None:
     return None if text.null_count else cast(text, pa.int64(), "int64")
 
 
 def read_numbers(
     columns: list[pd.Series], decimal: str | None, likely: str | None = None
-) -> tuple[list[Float[np.ndarray, " rows"]], list[Bool[np.ndarray, " rows"]], str | None]:
-    """Columns that share a notation: their values, their unreadable cells, and the decimal mark.
+) -> tuple[list[Numbers], str | None]:
+    """Columns that share a notation, and their decimal mark if that says something of others.
 
     `decimal` is the user's word, and `likely` settles only what would otherwise be refused.
     """
     for cells in columns:
         if cells.dtype.kind in "mM":
             raise InputError(f"Column {cells.name!r} holds times. Give a column of numbers.")
-    values = [_unless_spelled(cells, decimal) for cells in columns]
-    if all(column is not None for column in values):
-        return values, [np.zeros(len(column), bool) for column in values], decimal
-    texts = {i: tidied(as_text(c)) for i, c in enumerate(columns) if c.dtype.kind not in "fiu"}
-    together = pa.chunked_array([chunk for text in texts.values() for chunk in text.chunks])
-    notation = Notation(decimal, True) if decimal else notation_of(together)
+    texts = {i: as_text(cells) for i, cells in enumerate(columns) if cells.dtype.kind not in "fiu"}
+    notation = Notation(decimal, True) if decimal else notation_of(list(texts.values()))
     if notation is None and likely is None:
         raise InputError(
             f"In column {columns[min(texts)].name!r}, commas could mark decimals or thousands, as "
             f"in 1,234. Say {option('decimal', ',')} or {option('decimal', '.')}."
         )
     notation = notation or Notation(likely or ".", True)
-    unreadable = [np.zeros(len(cells), bool) for cells in columns]
-    for i, text in texts.items():
-        values[i], unreadable[i] = numbers(text, notation)
-    return values, unreadable, "," if notation.decimal == "," else decimal
+    read = [
+        numbers(texts[i], notation)
+        if i in texts
+        else Numbers(cells.to_numpy(float, copy=True, na_value=np.nan), np.zeros(len(cells), bool))
+        for i, cells in enumerate(columns)
+    ]
+    return read, "," if notation.decimal == "," else decimal
 
 
-def _unless_spelled(cells: pd.Series, decimal: str | None) -> Any:
-    """The numbers, or None if they are text that needs a closer look."""
-    if cells.dtype.kind in "fiu":
-        return cells.to_numpy(np.float64, copy=True, na_value=np.nan)
-    return None if decimal == "," else plain_numbers(as_text(cells))
-
-
-def notation_of(text: pa.ChunkedArray, decimal: str | None = None) -> Notation | None:
-    """How tidied text writes its numbers. If all are like 1,234, only `decimal` can tell."""
-
-    def count(pattern: str) -> int:
-        return pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0
-
-    either = {mark: count(rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$") for mark in ".,"}
-    unmarked = count(r"^[+-]?\d+$")
-    only = {m: count(Notation(m, True).pattern) - sum(either.values()) - unmarked for m in ".,"}
+def notation_of(texts: list[pa.ChunkedArray], decimal: str | None = None) -> Notation | None:
+    """How columns write their numbers. If all are like 1,234, only `decimal` can tell."""
+    cells = [cell for text in texts for cell in _telling(text).to_pylist() if cell]
+    cells = [cell.strip().lstrip("+-\N{MINUS SIGN}") for cell in cells]
+    cells = [re.sub(r"[\s'’]", "", cell) for cell in cells if not cell.isdigit()]
+    either, only, grouped = Counter[str](), Counter[str](), Counter[str]()
+    for cell in cells:
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell):
+            either[cell[-4]] += 1
+        elif len(marks := [m for m in ".," if re.match(Notation(m, True).pattern, cell)]) == 1:
+            only[marks[0]] += 1
+            grouped[marks[0]] += _OTHER[marks[0]] in cell
     # A stray cell must not turn all the others into thousands.
     for mark, other in _OTHER.items():
         if only[mark] > only[other] + either[other] / 10:
-            return Notation(mark, mark == decimal or count(rf"\d[{other}]\d{{3}}[.,]") > 0)
+            return Notation(mark, mark == decimal or grouped[mark] > 0)
     if decimal:
         return Notation(decimal, True)
     return None if either[","] > either["."] else Notation()
 
 
-def numbers(
-    text: pa.ChunkedArray, notation: Notation
-) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]:
-    """Tidied text as numbers, and where it is unreadable. There, and where it is null, is NaN."""
-    readable = pc.match_substring_regex(text, notation.pattern)
-    text = pc.if_else(readable, text, None)
-    if notation.groups:
-        text = pc.replace_substring(text, _OTHER[notation.decimal], "")
-    values = plain_numbers(pc.replace_substring(text, ",", "."))
-    assert values is not None
-    return values, ~readable.fill_null(True).to_numpy()
+def _telling(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The first cells; the first with a comma; and of those, some that can be read only one way."""
+    chunks = text[:_SAMPLE].chunks
+    if holds(text, ","):
+        commas = text.filter(pc.match_substring(text, ","))[: 1000 * _SAMPLE]
+        chunks += commas[:_SAMPLE].chunks
+        for clear in (r"[.,].*[.,]", r",(\d\d?|\d{4,})$"):
+            chunks += commas.filter(pc.match_substring_regex(commas, clear))[:1].chunks
+    return pa.chunked_array(chunks, text.type)
+
+
+def numbers(text: pa.ChunkedArray, notation: Notation) -> Numbers:
+    read = Numbers(np.empty(len(text)), np.zeros(len(text), bool))
+    other = _OTHER[notation.decimal]
+
+    def plain(part: pa.ChunkedArray) -> Float[np.ndarray, " rows"]:
+        part = pc.replace_substring(part, ",", ".") if notation.decimal == "," else part
+        return part.cast(pa.float64()).to_numpy()
+
+    def convert(rows: slice) -> None:
+        part = text[rows]
+        if not holds(part, other):
+            with suppress(pa.ArrowInvalid):
+                plain(part[:16])  # A cast that fails is slow to say so.
+                read.values[rows] = plain(part)
+                return
+        part = _tidied(part)
+        readable = pc.match_substring_regex(part, notation.pattern)
+        read.values[rows] = plain(pc.replace_substring(pc.if_else(readable, part, None), other, ""))
+        read.unreadable[rows] = ~readable.fill_null(True).to_numpy()
+
+    in_slices(convert, len(text))
+    return read

@@ -35,8 +35,9 @@ def read_positions(
 ) -> Located:
     """Read the coordinates. A fix is missing unless both are finite."""
     pair = [frame[at.x], frame[at.y]]
-    (x, y), unreadable, decimal = numerals.read_numbers(pair, options.decimal, decimal)
-    for cells, bad in zip(pair, unreadable, strict=True):
+    read, decimal = numerals.read_numbers(pair, options.decimal, decimal)
+    x, y = (column.values for column in read)
+    for cells, (_, bad) in zip(pair, read, strict=True):
         remedy = "That is not a number. Correct it, or leave it empty if it is missing."
         ledger.reject_cells(cells, bad, remedy)
     if not at.are_positions:

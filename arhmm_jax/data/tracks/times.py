@@ -79,7 +79,7 @@ def _numbers(cells: pd.Series, options: Options) -> pd.Series:
     whole = None if cells.dtype.kind == "f" else numerals.whole_numbers(numerals.as_text(cells))
     if whole is not None:
         return pd.Series(whole, cells.index, name=cells.name, copy=False)
-    (values,), _, _ = numerals.read_numbers([cells], options.decimal)
+    values = numerals.read_numbers([cells], options.decimal)[0][0].values
     return pd.Series(np.where(np.isinf(values), np.nan, values), cells.index, name=cells.name)
 
 
@@ -103,7 +103,7 @@ def _joined(
     """A date, or year, month and day; then a time of day, or hour, minute and second."""
     cells = frame[names[0]]
     if len(names) >= 3 and kind_of(cells) == "number":
-        parts = numerals.read_numbers([frame[name] for name in names[:3]], None)[0]
+        parts = [_numbers(frame[name], options) for name in names[:3]]
         calendar = pd.DataFrame(dict(zip(["year", "month", "day"], parts, strict=True)))
         wall, rest = pd.to_datetime(calendar, errors="coerce").to_numpy(), names[3:]
     else:
