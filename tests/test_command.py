@@ -67,6 +67,38 @@ def test_fit_writes_what_the_functions_return(file, tmp_path):
     assert (states["'@note"] == "'+A1").all()
 
 
+def test_a_field_file_in_degrees_with_gaps(tracks, tmp_path):
+    pytest.importorskip("pyproj")
+    stamps = pd.Timestamp("2024-06-01") + pd.to_timedelta(tracks.index, unit="min")
+    field = pd.DataFrame(
+        {
+            "Bird": "=" + tracks["id"].astype(str),
+            "Tag": stamps.strftime("%d.%m.%Y"),
+            "Uhr": stamps.strftime("%H:%M"),
+            "O": (tracks["x"] / 55_800 + 360) % 360 - 180,
+            "N": 60 + tracks["y"] / 111_412,
+            "Höhe": tracks.index,
+        }
+    ).drop([7, 8, 900])
+    field.to_csv(file := tmp_path / "a.csv", sep=";", decimal=",", index=False, encoding="cp1252")
+    options = "--x O --y N --lonlat --time Tag --time Uhr --date-order dmy --encoding cp1252"
+    more = "--tz Asia/Anadyr --interval 1min --max-gap 2min --max-speed 9 --drop-bad"
+    result = in_process("fit", file, "--out", tmp_path / "out", *options.split(), *more.split())
+    assert "Interval 1 min: 4 segments, 1 row added" in result.output
+    states = pd.read_csv(tmp_path / "out/states.csv")
+    own = states.dropna(subset="row")
+    assert_array_equal(own["Höhe"], field["Höhe"].iloc[own["row"].astype(int) - 1])
+    assert len(states) - 1 == len(own) == len(field)
+    assert states["time"][0] == "2024-06-01 00:00:00+12:00"
+    assert set(states["id"]) == {"'=0", "'=1", "'=2"}
+    assert (own["state"] == tracks["state"][own["Höhe"]].to_numpy()).mean() > 0.9
+
+    read = ah.read_tracks(tmp_path / "out/states.csv")
+    ax = ah.plot.tracks(ah.fit(blank_model(), read), ax=Figure().subplots())
+    assert ax.dataLim.x0 < 180 < ax.dataLim.x1 < ax.dataLim.x0 + 1
+    assert_allclose(ax.get_aspect(), 2, rtol=0.01)
+
+
 def test_steps_without_positions_leave_no_stale_map(file, tracks, tmp_path):
     in_process("fit", file, "--out", tmp_path / "out")
     tracks[["id", "step", "angle"]].to_csv(file, index=False)
@@ -90,7 +122,7 @@ def test_a_fit_that_did_not_converge_exits_with_3(file, tracks, tmp_path):
         (["tracks.csv", "--states", "0"], "--states is 0"),
         (["tracks.csv", "--x", "east"], "no column 'east'"),
         (["tracks.csv", "--out", "bad.csv/out"], "not a folder"),
-        (["arhmm-results/states.csv"], "overwrite the input"),
+        (["arhmm-results/*.csv"], "overwrite the input"),
     ],
 )
 def test_bad_input_ends_without_a_traceback_and_spares_earlier_results(file, arguments, message):

@@ -159,6 +159,9 @@ SAME = {
             "%Y%m%dT%H%M",
         ]
     },
+    "a spreadsheet's day numbers": saved(
+        TABLE.assign(time=(TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1))
+    ).replace("time", "DateTime"),
     "midnight as a bare date": with_times("%d/%m/%Y %H:%M").replace(" 00:00", ""),
     "offsets": saved(
         TABLE.assign(time=(TIMES - pd.Timedelta("210min")).dt.strftime("%d/%m/%Y %H:%M -0330"))
@@ -192,6 +195,7 @@ REFUSED = {
     "dates lost": (with_times("%H:%M"), "line 4", "starts again"),
     "no id": (CLEAN.replace("007,2024-06-14 01", ",2024-06-14 01"), "'id' is empty", "line 6"),
     "a word in a number": (CLEAN.replace("512290.75", "ca 512290"), "'ca 512290'", "line 6"),
+    "a raster's empty value": (CLEAN.replace("-4170.5", "-3.4e38"), "too large", "line 8"),
     "a spreadsheet's error": (CLEAN.replace("-4170.5", "#VALUE!"), "'y' is '#VALUE!'", "line 8"),
     "one decimal comma": (SAME["semicolons"].replace("112.0", "1,120"), "'1,120'", "line 10"),
     "bare decimal commas": (CLEAN.replace(".", ","), "more cells in line 2", "decimal commas"),
@@ -259,6 +263,12 @@ def test_other_columns_get_their_types(read):
     assert tracks["count"].dtype == np.int64
     assert list(tracks["moving"]) == [True, False] * 5
     assert re.search("'depth' is '12 m' in .*line 11.*kept as text", facts(tracks)["summary"])
+
+
+def test_ids_that_differ_only_in_case_are_pointed_out(read):
+    summary = facts(read(CLEAN.replace("Zoë", "ZOË", 1)))["summary"]
+    assert "'ZOË' and 'Zoë' are alike" in summary
+    assert "Nothing is left of 1 track: 'ZOË'" in summary
 
 
 def test_a_row_without_a_position_is_a_missing_fix_even_if_that_is_all_it_holds(read):

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import arhmm_jax as ah
+from tests.fixes import facts
 from tests.models import blank_model
 
 
@@ -50,6 +51,53 @@ def test_terns_at_30_hz(shared):
     fit = ah.fit(blank_model(), tracks.dropna(subset=["step", "angle"]))
     assert fit.loglik >= 360162.44
     assert_allclose(fit.model.emissions["angle"].kappa, [65, 1603], atol=0.5)
+
+
+def assert_fits_and_selects(tracks):
+    for verb, order in [(ah.fit, 1), (ah.select_order, 2)]:
+        fit = verb(blank_model(order), tracks)
+        assert fit.converged
+        assert fit.shares.min() > 0.1
+        assert fit.decode().notna().all(axis=None)
+
+
+def durations(tracks):
+    """Of the steps, in seconds."""
+    return -tracks["time"].diff(-1)[tracks["step"].notna()].dt.total_seconds()
+
+
+def test_raw_terns(shared):
+    tracks = ah.read_tracks(shared / "data/terns_30hz.csv")
+    assert (len(tracks), facts(tracks)["segments"], facts(tracks)["rows_added"]) == (65_181, 107, 0)
+    assert "30 Hz" in facts(tracks)["summary"]
+    assert_fits_and_selects(tracks)
+
+
+def test_block_means_give_the_papers_terns(shared):
+    expected = pd.read_csv(shared / "reference/terns_1hz.csv")
+    tracks = ah.read_tracks(shared / "data/terns_30hz.csv", interval="1s")
+    long = tracks[tracks["id"].isin(expected["id"])].dropna(subset=["step", "angle"])
+    assert_array_equal(long["id"], expected["id"])
+    assert_allclose(long[["step", "angle"]], expected[["step", "angle"]], rtol=0, atol=1e-12)
+
+
+def test_raw_storks(shared):
+    pytest.importorskip("pyproj")
+    tracks = ah.read_tracks(shared / "data/storks.csv")
+    assert_allclose(durations(tracks), 1, atol=0.0011)
+    assert tracks["step"].count() == 21_885
+    assert (tracks.groupby("segment").size() >= 300).sum() == 73
+    assert_fits_and_selects(tracks)
+
+
+def test_raw_bats(shared):
+    pytest.importorskip("pyproj")
+    tracks = ah.read_tracks(shared / "data/bats_movebank.csv")
+    assert "Interval 30 s" in facts(tracks)["summary"]
+    assert tracks["id"].nunique() == 8
+    assert durations(tracks).between(20, 42).all()
+    assert tracks.groupby("segment")["time"].diff().max() < pd.Timedelta("43s")
+    assert_fits_and_selects(tracks)
 
 
 def test_haggis_as_movehmm_has_it(shared, peers, haggis):

@@ -187,6 +187,12 @@ def test_a_time_like_1430_is_not_sorted_across_days():
     assert tracks["time"][4] == pd.Timestamp("2024-06-02 12:00Z")
 
 
+def test_a_temperature_is_not_taken_for_the_time():
+    fixes = walk(pd.date_range("2024-06-01", periods=5), T=[3, 1, 2, 5, 4])
+    tracks = ah.prepare(fixes.rename(columns={"time": "Date"}), max_gap="2d")
+    assert_array_equal(tracks.index, range(5))
+
+
 def test_times_in_the_index_are_used_and_a_date_of_release_is_not():
     fixes = walk(pd.to_datetime([0, 1, 2, 4, 5], unit="h"), released="2024-06-01 10:30")
     for name in ("when", None):

@@ -29,7 +29,7 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 
 
 def _column(holds: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="COLUMN", help=f"The column of {holds}, if it is not found.")
+    return typer.Option(metavar="COLUMN", help=f"The column of {holds}.")
 
 
 def _option(metavar: str, help: str) -> typer.models.OptionInfo:
@@ -51,8 +51,8 @@ def fit(
     ] = None,
     starts: Annotated[int | None, typer.Option(help="How many starts, if not automatic.")] = None,
     seed: Seed = 0,
-    id: Annotated[str | None, _column("track names")] = None,
-    time: Annotated[list[str] | None, _column("times (twice for date and time)")] = None,
+    id: Annotated[str | None, _column("track names, or none")] = None,
+    time: Annotated[list[str] | None, _column("times (twice for date and time), or none")] = None,
     x: Annotated[str | None, _column("x or longitude")] = None,
     y: Annotated[str | None, _column("y or latitude")] = None,
     lonlat: Annotated[
@@ -91,8 +91,8 @@ def fit(
     outputs.check_folder(out, files := files_in(files))
     tracks = ah.read_tracks(
         files,
-        id=id,
-        time=time or None,
+        id=False if id == "none" else id,
+        time=False if time == ["none"] else time or None,
         x=x,
         y=y,
         lonlat=lonlat,

@@ -44,7 +44,7 @@ def read_tracks(
         raise InputError(f"encoding is {encoding!r}. Give one such as 'cp1252'.") from None
     sheets = [(file, sheet) for file in files for sheet in _sheets(file, encoding, settings)]
     starts = np.cumsum([0, *(len(sheet.table) for _, sheet in sheets)])
-    source = str(files[0]) if len(files) == 1 else counted(len(files), "file")
+    source = files[0].name if len(files) == 1 else counted(len(files), "file")
     if starts[-1] == 0:
         raise InputError(f"{source}: There are no rows below the header.")
 

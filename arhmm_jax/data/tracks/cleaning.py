@@ -65,8 +65,8 @@ def without_conflicts(fixes: Fixes, ledger: Ledger) -> Fixes:
     remedy = "Keep one of them."
     if both.mean() > 0.2:
         remedy = (
-            "So many suggest that the column of ids was not found (name it with id=), or that the "
-            "times have lost their seconds or dates, as in a spreadsheet."
+            "So many suggest that the ids or the times were not found (name them with id= and "
+            "time=), or that the times have lost their seconds or dates, as in a spreadsheet."
         )
     ledger.reject(f"The fixes in {finding}{more}.", remedy)
     ledger.leave_out("in conflict", both.sum())

@@ -17,7 +17,8 @@ TAGS = [f"(tag|collar|device|logger|ptt){_ID}", "name"]
 _CLOCK = "(utc|gmt|gps|fix|acquisition)?"
 TIMES = [
     f"{_CLOCK}(timestamp|datetime){_CLOCK}",
-    f"{_CLOCK}time{_CLOCK}|t",
+    f"{_CLOCK}time{_CLOCK}",
+    "t",
     "(time|t)(s|sec|secs|ms)|seconds|epoch|unixtime",
 ]
 DATES = [f"{_CLOCK}date{_CLOCK}"]

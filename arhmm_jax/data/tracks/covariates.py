@@ -30,7 +30,9 @@ def typed(cells: pd.Series, decimal: str | None, ledger: Ledger) -> pd.Series:
         values = _truth_values(text)
     elif 2 * sum(bool(_NUMERIC.fullmatch(cell)) for cell in sample) >= len(sample):
         values = _numbers(cells, text, decimal, ledger)
-    return pd.Series(text.to_pandas().array if values is None else values, cells.index, copy=False)
+    if values is None:
+        values = pc.utf8_trim_whitespace(text).to_pandas().array
+    return pd.Series(values, cells.index, copy=False)
 
 
 def _truth_values(text: pa.ChunkedArray) -> Any:
@@ -51,12 +53,14 @@ def _numbers(cells: pd.Series, text: pa.ChunkedArray, decimal: str | None, ledge
     if _has_fractions(values):
         return values
     text = pc.ascii_trim_whitespace(text)
-    is_code = pc.match_substring_regex(text.filter(pc.starts_with(text, "0")), r"^0\d+$")
-    if pc.any(is_code).as_py():
+    padded = text.filter(pc.and_(pc.starts_with(text, "0"), pc.not_equal(text, "0")))
+    if pc.any(pc.match_substring_regex(padded, r"^0\d+$")).as_py():
         return None
-    if (whole := numerals.whole_numbers(text)) is not None:
-        return whole
-    return None if (np.abs(values[np.isfinite(values)]) > 2**53).any() else values
+    if (np.abs(values) < 2**53).all():
+        return values.astype(np.int64)
+    if (np.abs(values[np.isfinite(values)]) < 2**53).all():
+        return values
+    return numerals.whole_numbers(text)
 
 
 def _has_fractions(values: Float[np.ndarray, " rows"]) -> bool:

@@ -1,5 +1,6 @@
 """The options of `prepare` and `read_tracks`, checked before any work is done."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -70,7 +71,7 @@ class Options:
         except TypeError:
             has_unit = True
         try:
-            length = pd.Timedelta(value) / pd.Timedelta(seconds=1) if has_unit else float(value)
+            length = _seconds(value) if has_unit else float(value)
         except (TypeError, ValueError, OverflowError):
             length = np.nan
         if not length >= 0 or isinstance(value, bool):
@@ -83,6 +84,12 @@ class Options:
                 f"{option('time', 'COLUMN')}, or give {name} as a number of rows."
             )
         return length * per_second
+
+
+def _seconds(duration: Any) -> float:
+    if isinstance(duration, str):  # pandas wants 1D but 1h.
+        duration = re.sub(r"(?<![a-z])d\b", "D", duration.lower())
+    return pd.Timedelta(duration) / pd.Timedelta(seconds=1)
 
 
 def option(name: str, value: object) -> str:

@@ -20,6 +20,15 @@ from arhmm_jax.model.von_mises import VonMises
 TINY_STEP = 0.1
 """Steps that are mostly shorter than this could be in degrees: it would be 11 km."""
 
+_OR_PLANAR = f"check that the columns are not swapped, or say {option('lonlat', False)} if planar."
+_LIMITS = {
+    False: [(1e30, "That is too large for a position. Leave it empty if it is missing.")] * 2,
+    True: [
+        (360, f"A longitude is in decimal degrees, from -360 to 360. Correct it, {_OR_PLANAR}"),
+        (90, f"A latitude is in decimal degrees, from -90 to 90. Correct it, {_OR_PLANAR}"),
+    ],
+}
+
 
 class Located(NamedTuple):
     """Positions on a surface; or, without one, steps and angles. `decimal` is the mark in use."""
@@ -51,18 +60,10 @@ def read_positions(
 
     lonlat = at.are_degrees if options.lonlat is None else options.lonlat
     missing = ~(np.isfinite(x) & np.isfinite(y))
-    if lonlat:
-        for cells, values, limit, what in [
-            (pair[0], x, 360, "longitude"),
-            (pair[1], y, 90, "latitude"),
-        ]:
-            bad = ((values > limit) | (values < -limit)) & ~missing
-            remedy = (
-                f"A {what} is in decimal degrees, at most {limit} in size. Correct it, check that "
-                f"the columns are not swapped, or say {option('lonlat', False)} if they are planar."
-            )
-            ledger.reject_cells(cells, bad, remedy)
-            missing |= bad
+    for cells, values, (limit, remedy) in zip(pair, (x, y), _LIMITS[bool(lonlat)], strict=True):
+        bad = ((values > limit) | (values < -limit)) & ~missing
+        ledger.reject_cells(cells, bad, remedy)
+        missing |= bad
     if missing.any():
         x[missing] = y[missing] = np.nan
     return Located(x, y, GLOBE if lonlat else PLANE, decimal)

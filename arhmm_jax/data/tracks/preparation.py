@@ -1,5 +1,6 @@
 """`prepare`: from a table of fixes to tracks."""
 
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
@@ -120,5 +121,6 @@ def tracks_from(
     facts = summary(tracks, records, result, scale, ledger, source, len(labels))
     tracks.attrs = {"preparation": facts}
     if not options.quiet:
-        print(facts["summary"])
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print(facts["summary"].encode(encoding, "backslashreplace").decode(encoding))
     return tracks

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from arhmm_jax.data.geometry import Surface
+from arhmm_jax.data.table import first_rows
 from arhmm_jax.data.tracks import columns, covariates, ids, movebank
 from arhmm_jax.data.tracks.fixes import Positions
 from arhmm_jax.data.tracks.ledger import Ledger
@@ -130,6 +131,14 @@ class Records:
         }
         zoneless = any(part.zoneless for part in parts)
         return cls(core, rest, ids.codes(core["id"]), first.surface, used, zoneless)
+
+    @property
+    def track_ids(self) -> pd.Series:
+        """Each track's id, under its number."""
+        heads = np.flatnonzero(first_rows(self.tracks))
+        rows = np.full(int(self.tracks.max()) + 1, -1)
+        rows[self.tracks[heads]] = heads
+        return self.core["id"].iloc[rows[rows >= 0]].set_axis(np.flatnonzero(rows >= 0))
 
     @property
     def runs(self) -> Positions:

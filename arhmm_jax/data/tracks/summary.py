@@ -1,13 +1,14 @@
 """What was done to the data, in a few lines."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from arhmm_jax.data.table import first_rows
-from arhmm_jax.data.tracks.fixes import ADDED
-from arhmm_jax.data.tracks.ledger import Ledger
+from arhmm_jax.data.table import shown
+from arhmm_jax.data.tracks.fixes import ADDED, Positions
+from arhmm_jax.data.tracks.ledger import LISTED, Ledger
 from arhmm_jax.data.tracks.records import Records
 from arhmm_jax.data.tracks.regular import Regular
 from arhmm_jax.data.tracks.timescale import Timescale
@@ -25,12 +26,13 @@ def summary(
 ) -> dict[str, Any]:
     """Plain data, so that a table which carries them can still be saved and concatenated."""
     fixes, step = regular.fixes, tracks["step"].to_numpy()
-    n_tracks = np.count_nonzero(first_rows(records.tracks[fixes.rows[fixes.first]]))
+    starts = fixes.rows[fixes.first]
+    kept = np.unique(records.tracks[starts])
     facts: dict[str, Any] = {
         "rows_read": n_read,
-        "tracks": int(n_tracks),
+        "tracks": len(kept),
         "interval": regular.interval if scale.times is not None else None,
-        "segments": int(np.count_nonzero(fixes.first)),
+        "segments": len(starts),
         "rows_added": int(np.count_nonzero(fixes.rows == ADDED)),
         "left_out": dict(ledger.left_out),
         "steps": int(np.count_nonzero(step >= 0)),
@@ -50,6 +52,7 @@ def summary(
         f"{_interval(regular, scale)}: {counted(facts['segments'], 'segment')}, {padding}.",
         _left_out(ledger),
         *ledger.notes,
+        *_notes_on_ids(records.track_ids, kept),
         _unused(regular, step) if records.surface else "",
         f"{counted(facts['steps'], 'step')}, of which {facts['zero_steps']:,} "
         f"{'is' if facts['zero_steps'] == 1 else 'are'} zero.",
@@ -67,6 +70,20 @@ def _interval(regular: Regular, scale: Timescale) -> str:
     if regular.interval < 0.95:
         rate = f" ({1 / regular.interval:.3g} Hz{'' if scale.is_dated else ', if in seconds'})"
     return f"Interval {scale.spelled(regular.interval)}{rate}{method}"
+
+
+def _notes_on_ids(ids: pd.Series, kept: Positions) -> list[str]:
+    """Ids that are alike may be typing errors, or ring codes in which the case counts."""
+    notes = []
+    if len(lost := ids.drop(kept)):
+        listed = ", ".join(map(shown, lost.iloc[:LISTED])) + ", ..." * (len(lost) > LISTED)
+        notes.append(f"Nothing is left of {counted(len(lost), 'track')}: {listed}.")
+    seen: dict[str, str] = {}
+    for name in filter(lambda name: isinstance(name, str), ids.tolist()):
+        key = unicodedata.normalize("NFKC", name).casefold().strip(" .\0")
+        if seen.setdefault(key, name) != name:
+            return [*notes, f"The ids {seen[key]!r} and {name!r} are alike, but were kept apart."]
+    return notes
 
 
 def _unused(regular: Regular, step: np.ndarray) -> str:

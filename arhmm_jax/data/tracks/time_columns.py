@@ -38,10 +38,19 @@ def _sample(cells: pd.Series) -> list[str]:
     return [str(cell).strip() for cell in (head if len(head) else cells.dropna()).iloc[:_SAMPLE]]
 
 
+def is_serial(cells: pd.Series) -> bool:
+    """Whether a column that is called a date counts days as spreadsheets do, from 1954 to 2091."""
+    if "date" not in columns.plain(cells.name):
+        return False
+    return {bool(re.fullmatch(r"[2-6]\d{4}([.,]\d*)?", cell)) for cell in _sample(cells)} == {True}
+
+
 def kind_of(cells: pd.Series) -> Kind | None:
     """What a column's first cells mostly look like."""
     if cells.dtype.kind == "m":
         return "clock"
+    if is_serial(cells):
+        return "date" if all(re.fullmatch(r"\d+([.,]0*)?", c) for c in _sample(cells)) else "stamp"
     looks = [
         next((kind for kind, pattern in _LOOKS if re.search(pattern, cell, re.I)), None)
         for cell in _sample(cells)
@@ -83,6 +92,10 @@ def _recognised(frame: pd.DataFrame) -> list[Hashable]:
         return []
 
     best = next((name for name in usual if kind(name)), None)
+    if best is not None and kind(best) == "number":
+        # Beside dates that tell all rows apart, `T` may be a temperature.
+        dated = (name for name in usual if kind(name) in ("stamp", "date"))
+        best = next((name for name in dated if frame[name].iloc[:_SAMPLE].is_unique), best)
     if best is not None and kind(best) in ("stamp", "number"):
         return [best]
     if stamp := first("stamp", varying=True):

@@ -11,7 +11,7 @@ from arhmm_jax.data.tracks import columns, movebank, numerals, zones
 from arhmm_jax.data.tracks.dates import Stamps, read_stamps
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import Options, option
-from arhmm_jax.data.tracks.time_columns import kind_of
+from arhmm_jax.data.tracks.time_columns import is_serial, kind_of
 from arhmm_jax.errors import InputError
 
 _UNREADABLE = (
@@ -88,6 +88,9 @@ def _stamps(cells: pd.Series, options: Options) -> Stamps:
         return Stamps(cells.dt.tz_convert(None).to_numpy(), 0.0)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
         return Stamps(cells.to_numpy())
+    if is_serial(cells):
+        milliseconds = np.round(86_400_000 * _numbers(cells, options).to_numpy(float))
+        return Stamps(np.datetime64("1899-12-30", "us") + milliseconds.astype("timedelta64[ms]"))
     if cells.dtype.kind == "f":
         cells = cells.convert_dtypes()
     return read_stamps(numerals.as_text(cells), cells.name, options.date_order)
@@ -116,8 +119,10 @@ def _joined(
     for name, (seconds, most) in zip(rest, [(3600, 24), (60, 60), (1, 60)], strict=False):
         if kind_of(frame[name]) == "number":
             count = _numbers(frame[name], options).to_numpy(float)
+            if len(rest) == 1 and not (count >= 1).any():
+                count = 24 * count  # A spreadsheet's time of day is a share of the day.
             count = np.where((count >= 0) & (count <= most), count, np.nan)
-            clock = np.round(count * seconds * 1e6).astype("timedelta64[us]")
+            clock = np.round(count * seconds * 1e3).astype("timedelta64[ms]")
         else:
             stamps = _stamps(frame[name], options)
             clock = stamps.wall
