@@ -68,6 +68,9 @@ def files() -> None:
     short = beside_pandas("The same in 10,000 tracks", fixes(ROWS, 10_000))
     show("10,000 tracks against one", f"{short / long:.2f} times", "at most 2 times")
     beside_pandas("Untidy, in 100 tracks", untidy(fixes(ROWS, 100)))
+    beside_pandas(
+        "The rows of 100 tracks shuffled", fixes(ROWS, 100).sample(frac=1, random_state=0)
+    )
     beside_pandas("Longitude and latitude", fixes(ROWS, lonlat=True))
 
 

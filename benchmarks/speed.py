@@ -48,7 +48,9 @@ def small() -> None:
 
 
 def terns() -> None:
-    tracks = ah.read_tracks(Path(os.environ["ARHMM_REFERENCE_DIR"], "data/terns_30hz.csv"))
+    tracks = ah.read_tracks(
+        Path(os.environ["ARHMM_REFERENCE_DIR"], "data/terns_30hz.csv"), quiet=True
+    )
     tracks = tracks.dropna(subset=["step", "angle"]).assign(replicate=0)
     against_baseline("Terns at 30 Hz, order 1", tracks, 1, {1: "40 times", None: ""})
 
@@ -120,8 +122,8 @@ def functions() -> None:
             fixes.to_csv(file, index=False)
             works = {
                 "simulate": simulate,
-                "read_tracks": partial(ah.read_tracks, file),
-                "prepare": partial(ah.prepare, fixes),
+                "read_tracks": partial(ah.read_tracks, file, quiet=True),
+                "prepare": partial(ah.prepare, fixes, quiet=True),
                 "fit": partial(ah.fit, blank_model(), tracks),
                 "decode": partial(ah.decode, truth, tracks),
             }

@@ -89,6 +89,12 @@ def test_nothing_is_interpolated_unasked_or_across_a_long_gap():
     assert_array_equal(tracks["segment"], [0] * 5 + [1] * 3)
 
 
+@pytest.mark.parametrize(("interval", "method"), [(8, None), (14, None), (24, "nearest")])
+def test_steps_are_not_said_to_last_what_they_do_not(interval, method):
+    fixes = line(range(0, 500, 10))
+    assert_refused(lambda: ah.prepare(fixes, interval=interval, resample=method), "a multiple")
+
+
 def test_bursts_have_no_block_means():
     fixes = line([600 * burst + second for burst in range(20) for second in range(30)])
     assert_refused(lambda: ah.prepare(fixes, interval="10min"), "resample='nearest'")

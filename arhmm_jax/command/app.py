@@ -8,7 +8,7 @@ import typer
 
 import arhmm_jax as ah
 from arhmm_jax.command import example, outputs
-from arhmm_jax.data.files.reading import files_in
+from arhmm_jax.data.files.sources import files_in
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.model.family import MAX_ORDER
 from arhmm_jax.model.hmm import MAX_STATES

@@ -84,13 +84,13 @@ class Fixes:
     def cut_before(self, rows: Flags | Positions) -> Self:
         first = self.first.copy()
         first[rows] = True
-        return replace(self, runs=numbered(first))
+        return replace(self, runs=numbered(first, np.int32))
 
 
-def numbered(first: Flags) -> Positions:
+def numbered(first: Flags, dtype: type = np.int64) -> Positions:
     """Number the runs that begin at `first`, from 0."""
     starts = np.flatnonzero(first)
-    return np.arange(len(starts)).repeat(np.diff(starts, append=len(first)))
+    return np.arange(len(starts), dtype=dtype).repeat(np.diff(starts, append=len(first)))
 
 
 def _stable_order(codes: Positions) -> Positions:

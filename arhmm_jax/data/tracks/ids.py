@@ -2,15 +2,16 @@
 
 import unicodedata
 from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Int
+from pandas.api.extensions import ExtensionArray
 
 from arhmm_jax.data.tracks import columns
-from arhmm_jax.data.tracks.numerals import as_text
 from arhmm_jax.data.tracks.options import Options
 
 _SAMPLE = 1000
@@ -45,38 +46,39 @@ def _names_tracks(cells: pd.Series) -> bool:
     return 0 < len(known) < 4 or not known.is_unique
 
 
-def codes(cells: pd.Series) -> Int[np.ndarray, " rows"]:
-    """Number the values in order of first appearance, with -1 for a missing one."""
-    if getattr(cells.dtype, "storage", None) != "pyarrow":
-        return cells.array.factorize()[0]
-    return _encoded(pa.chunked_array(pa.array(cells)))[0]
+class Ids(NamedTuple):
+    """Values in order of first appearance, and each row's position among them, or -1 for none."""
+
+    names: ExtensionArray
+    codes: Int[np.ndarray, " rows"]
+
+    @staticmethod
+    def of(cells: pd.Series) -> "Ids":
+        if getattr(cells.dtype, "storage", None) != "pyarrow":
+            codes, names = cells.array.factorize()
+            return Ids(names, codes)
+        # pandas would first copy the chunks into one.
+        chunks = pc.dictionary_encode(pa.chunked_array(pa.array(cells))).chunks
+        codes = np.concatenate([chunk.indices.fill_null(-1).to_numpy() for chunk in chunks])
+        return Ids(pd.array(chunks[-1].dictionary, cells.dtype), codes)
+
+    def renamed(self, names: Any) -> "Ids":
+        """With other names, of which some may be the same, or missing."""
+        merged = Ids.of(pd.Series(names))
+        if np.array_equal(merged.codes, np.arange(len(names))):
+            return Ids(merged.names, self.codes)
+        return Ids(merged.names, np.append(merged.codes, -1)[self.codes])
+
+    def of_rows(self, rows: Any) -> "Ids":
+        return Ids(self.names, self.codes[rows])
 
 
-def read_ids(
-    frame: pd.DataFrame, column: Hashable | None, files: pd.Categorical | None
-) -> tuple[pd.Series, Int[np.ndarray, " rows"]]:
-    """Each row's id and its code. `files` names each row's file, if it is from one."""
-    if column is not None:
-        return (frame[column], codes(frame[column])) if files is None else _tidied(frame[column])
+def read_ids(frame: pd.DataFrame, column: Hashable | None, files: Ids | None) -> Ids:
+    """`files` names each row's file, if it is from one. There ids are text, however spaced."""
+    if column is None:
+        return files or Ids(pd.Series([0]).array, np.zeros(len(frame), np.int32))
+    ids = Ids.of(frame[column])
     if files is None:
-        return pd.Series(0, frame.index), np.zeros(len(frame), np.int32)
-    return pd.Series(files.categories.array.take(files.codes), frame.index), files.codes
-
-
-def _tidied(cells: pd.Series) -> tuple[pd.Series, Int[np.ndarray, " rows"]]:
-    """A file's ids as text, without stray spaces and with accents in one form; and their codes."""
-    text = as_text(cells.convert_dtypes() if cells.dtype.kind == "f" else cells)
-    numbers, names = _encoded(text)
-    tidy = [unicodedata.normalize("NFC", name).strip() or None for name in names]
-    if tidy != names:
-        text = pa.chunked_array(
-            [pa.array([*tidy, None], pa.large_string()).take(numbers % (len(tidy) + 1))]
-        )
-        numbers = _encoded(text)[0]
-    return text.to_pandas().set_axis(cells.index), numbers
-
-
-def _encoded(values: pa.ChunkedArray) -> tuple[Int[np.ndarray, " rows"], list]:
-    encoded = pc.dictionary_encode(values)
-    indices = [chunk.indices.fill_null(-1).to_numpy() for chunk in encoded.chunks]
-    return np.concatenate(indices), encoded.chunks[-1].dictionary.to_pylist()
+        return ids
+    names = pd.Series(ids.names).convert_dtypes().astype(str)
+    return ids.renamed([unicodedata.normalize("NFC", name).strip() or None for name in names])

@@ -21,7 +21,7 @@ TINY_STEP = 0.1
 """Steps that are mostly shorter than this could be in degrees: it would be 11 km."""
 
 _OR_PLANAR = f"check that the columns are not swapped, or say {option('lonlat', False)} if planar."
-_LIMITS = {
+_LIMITS: dict[bool, list[tuple[float, str]]] = {
     False: [(1e30, "That is too large for a position. Leave it empty if it is missing.")] * 2,
     True: [
         (360, f"A longitude is in decimal degrees, from -360 to 360. Correct it, {_OR_PLANAR}"),

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from arhmm_jax.data.geometry import PLANE
 from arhmm_jax.data.table import as_frame
-from arhmm_jax.data.tracks import cleaning, frames, schedule, zones
+from arhmm_jax.data.tracks import cleaning, frames, zones
 from arhmm_jax.data.tracks.assembly import assembled
 from arhmm_jax.data.tracks.fixes import Fixes
 from arhmm_jax.data.tracks.ledger import Ledger
@@ -86,36 +87,14 @@ def tracks_from(
     records: Records, labels: pd.Index, source: str, options: Options, ledger: Ledger
 ) -> pd.DataFrame:
     """`labels` has an entry for each row of the input, which `source` names in the summary."""
-    core, surface = records.core, records.surface
-    ledger.require_rows(len(core))
-    ledger = ledger.among(core.index)
-    scale = Timescale(core.get("time"))
-    x, y = core["x"].to_numpy(), core["y"].to_numpy()
-    fixes = Fixes(np.arange(len(core)), records.runs, scale.clock(len(core)), x, y).in_order()
+    ledger.require_rows(len(records))
+    ledger, scale = ledger.among(records.others.index), Timescale(records.times)
+    clock = scale.clock(len(records))
+    fixes = Fixes(np.arange(len(records)), records.runs, clock, records.x, records.y).in_order()
     if scale.times is None:
-        fixes = Fixes(fixes.rows, fixes.runs, scale.clock(len(core)), fixes.x, fixes.y)
-
-    if surface is not None:
-        fixes = cleaning.without_stand_ins(fixes, ledger)
-        if np.isnan(fixes.x[0]) and np.isnan(fixes.x).all():
-            raise InputError(f"No row has a position in {records.used['x'] + records.used['y']}.")
-    elif options.interval is not None or options.max_speed is not None:
-        raise InputError("interval and max_speed need positions, not steps and angles alone.")
-    if surface is PLANE and options.lonlat is None:
-        refuse_possible_degrees(fixes, records.used["x"][0], records.used["y"][0])
-    fixes = cleaning.without_duplicates(fixes, ledger)
-    if records.zoneless and len(waits := schedule.sample_of_waits(fixes)):
-        wait = schedule.usual_wait(waits)
-        crowded = fixes.rows[fixes.waits < (1 - schedule.JITTER) * wait]
-        zones.refuse_repeated_hour(
-            core["time"].iloc[crowded].set_axis(crowded), len(fixes), wait, ledger
-        )
-    fixes = cleaning.without_conflicts(fixes, ledger)
-    ledger.require_rows(len(fixes))
-    if surface is not None and options.max_speed is not None:
-        fixes = cleaning.without_jumps(fixes, surface, options.max_speed, ledger)
-
-    result = regular(fixes, surface, scale, options, ledger)
+        fixes = replace(fixes, clock=clock)  # Rows that follow each other once sorted are regular.
+    fixes = _cleaned(fixes, records, options, ledger)
+    result = regular(fixes, records.surface, scale, options, ledger)
     ledger.require_rows(len(result.fixes))
     tracks = assembled(records, result, scale, labels)
     facts = summary(tracks, records, result, scale, ledger, source, len(labels))
@@ -124,3 +103,23 @@ def tracks_from(
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(facts["summary"].encode(encoding, "backslashreplace").decode(encoding))
     return tracks
+
+
+def _cleaned(fixes: Fixes, records: Records, options: Options, ledger: Ledger) -> Fixes:
+    surface, x, y = records.surface, records.used["x"][0], records.used["y"][0]
+    if surface is not None:
+        fixes = cleaning.without_stand_ins(fixes, ledger)
+        if np.isnan(fixes.x[0]) and np.isnan(fixes.x).all():
+            raise InputError(f"No row has a position in {x!r} and {y!r}.")
+    elif options.interval is not None or options.max_speed is not None:
+        raise InputError("interval and max_speed need positions, not steps and angles alone.")
+    if surface is PLANE and options.lonlat is None:
+        refuse_possible_degrees(fixes, x, y)
+    fixes = cleaning.without_duplicates(fixes, ledger)
+    if records.zoneless and records.times is not None:
+        zones.refuse_repeated_hour(fixes, records.times, ledger)
+    fixes = cleaning.without_conflicts(fixes, ledger)
+    ledger.require_rows(len(fixes))
+    if surface is not None and options.max_speed is not None:
+        fixes = cleaning.without_jumps(fixes, surface, options.max_speed, ledger)
+    return fixes

@@ -12,6 +12,8 @@ from arhmm_jax.data.tracks.options import Options, option
 from arhmm_jax.data.tracks.timescale import Timescale
 from arhmm_jax.errors import InputError
 
+_BETWEEN = "between the times due"
+
 
 class Regular(NamedTuple):
     """Rows at one interval, in which each run is a segment.
@@ -52,25 +54,22 @@ def regular(
         result = _interpolated(fixes, surface, interval, max(max_gap, 1.4 * wait), ledger)
     elif options.resample == "nearest":
         tolerance = float(np.clip(wait / interval, *resampling.NEAR))
-        fixes = _thinned(
-            _known(fixes, ledger), interval, tolerance, "between the times due", ledger
-        )
+        fixes = _thinned(_known(fixes, ledger), interval, tolerance, _BETWEEN, ledger)
         result = Regular(fixes, interval, "nearest fixes")
     elif interval > 1.45 * wait:
         result = _averaged(fixes, surface, interval, wait, max_gap, options, ledger)
     else:
         if asked is None:
             _require_regular(fixes, waits, interval, scale, ledger)
-        result = Regular(
-            _thinned(fixes, interval, tolerance, "too soon after another", ledger), interval
-        )
+        fixes = _thinned(fixes, interval, tolerance, "too soon after another", ledger)
+        result = Regular(fixes, interval)
 
     fixes = gaps.cut_at_long_gaps(result.fixes, interval, tolerance, max_gap)
-    if asked and len(schedule.off_schedule(fixes, interval, tolerance)) == len(fixes):
+    if asked and not schedule.keeps_to(fixes, interval, tolerance):
         raise InputError(
-            f"No two fixes are {scale.spelled(interval)} apart; they are usually "
-            f"{scale.spelled(wait)} apart. Give another interval, or interpolate with "
-            f"{option('resample', 'linear')}."
+            f"The fixes give no steps of {scale.spelled(interval)}: they are usually "
+            f"{scale.spelled(wait)} apart. Give a multiple of that as the interval, or interpolate "
+            f"with {option('resample', 'linear')}."
         )
     result = _without_isolated(result._replace(fixes=fixes), surface, ledger)
     fixes, n_gaps = gaps.padded(result.fixes, interval, tolerance, ledger.place)
@@ -86,7 +85,7 @@ def _require_regular(
             f"{finding} The model needs one. Choose it, such as "
             f"{option('interval', scale.spelled(suggested).replace(' ', ''))}, with "
             f"{option('resample', 'nearest')} to use the fixes that fit it, or 'linear' to "
-            "interpolate."
+            "interpolate. If a track holds several animals, name their column with id=."
         )
 
 
@@ -116,7 +115,7 @@ def _interpolated(
     made = resampling.interpolated(
         fixes.cut_before(fixes.waits > 1.02 * max_gap), surface, interval
     )
-    ledger.leave_out("between the times due", len(fixes) - np.count_nonzero(made.rows != ADDED))
+    ledger.leave_out(_BETWEEN, len(fixes) - np.count_nonzero(made.rows != ADDED))
     return Regular(made, interval, "interpolated")
 
 

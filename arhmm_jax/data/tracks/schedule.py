@@ -61,6 +61,14 @@ def paces(fixes: Fixes, odd: Positions) -> tuple[Positions, Float[np.ndarray, " 
     return n_steps, spans / np.maximum(n_steps, 1)
 
 
+def keeps_to(fixes: Fixes, interval: float, tolerance: float) -> bool:
+    """Whether there are steps, and they last the interval on average."""
+    if len(fixes) == 0:
+        return False
+    n_steps, pace = paces(fixes, off_schedule(fixes, interval, tolerance))
+    return abs(n_steps @ pace / max(n_steps.sum(), 1) / interval - 1) <= OTHER_RATE
+
+
 def irregularity(
     fixes: Fixes,
     waits: Float[np.ndarray, " waits"],

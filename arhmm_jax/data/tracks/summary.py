@@ -27,7 +27,7 @@ def summary(
     """Plain data, so that a table which carries them can still be saved and concatenated."""
     fixes, step = regular.fixes, tracks["step"].to_numpy()
     starts = fixes.rows[fixes.first]
-    kept = np.unique(records.tracks[starts])
+    kept = np.unique(records.ids.codes[starts])
     facts: dict[str, Any] = {
         "rows_read": n_read,
         "tracks": len(kept),
@@ -52,7 +52,7 @@ def summary(
         f"{_interval(regular, scale)}: {counted(facts['segments'], 'segment')}, {padding}.",
         _left_out(ledger),
         *ledger.notes,
-        *_notes_on_ids(records.track_ids, kept),
+        *_notes_on_ids(pd.Series(records.ids.names), kept),
         _unused(regular, step) if records.surface else "",
         f"{counted(facts['steps'], 'step')}, of which {facts['zero_steps']:,} "
         f"{'is' if facts['zero_steps'] == 1 else 'are'} zero.",

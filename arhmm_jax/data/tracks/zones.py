@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from arhmm_jax.data.tracks import schedule
+from arhmm_jax.data.tracks.fixes import Fixes
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import option
 from arhmm_jax.errors import InputError
@@ -70,16 +72,21 @@ def _in_order(
     return chosen, twice & ((waits < 0).any() or crowded.sum() > 1)
 
 
-def refuse_repeated_hour(crowded: pd.Series, n_fixes: int, interval: float, ledger: Ledger) -> None:
+def refuse_repeated_hour(fixes: Fixes, times: pd.Series, ledger: Ledger) -> None:
     """Refuse times without a zone that crowd together in an hour which some clocks repeated.
 
     Sorting would shuffle the fixes of the two hours into each other.
     """
-    wall = crowded.dt.tz_localize(None)
+    waits = schedule.sample_of_waits(fixes)
+    interval = schedule.usual_wait(waits) if len(waits) else 0
+    crowded = fixes.rows[fixes.waits < (1 - schedule.JITTER) * interval]
+    if len(crowded) == 0:
+        return
+    wall = times.iloc[crowded].set_axis(crowded).dt.tz_localize(None)
     wall = wall[(wall.dt.day_of_week >= 5) & ((wall.dt.hour < 4) | (wall.dt.hour == 23))]
     for zone in _CHANGING_ZONES if len(wall) else []:
         twice = wall.dt.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
-        stands_out = 2 * twice.sum() >= len(crowded) or 10 * len(crowded) < n_fixes
+        stands_out = 2 * twice.sum() >= len(crowded) or 10 * len(crowded) < len(fixes)
         if stands_out and twice.sum() >= max(1, 1200 / interval):
             raise InputError(
                 f"Fixes crowd together at {wall[twice].iloc[0]} in "
