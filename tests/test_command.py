@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 import arhmm_jax as ah
 from arhmm_jax.command import outputs
 from arhmm_jax.command.app import app
+from arhmm_jax.command.spreadsheet import write_table
 from tests.models import blank_model
 
 
@@ -97,6 +98,28 @@ def test_a_field_file_in_degrees_with_gaps(tracks, tmp_path):
     ax = ah.plot.tracks(ah.fit(blank_model(), read), ax=Figure().subplots())
     assert ax.dataLim.x0 < 180 < ax.dataLim.x1 < ax.dataLim.x0 + 1
     assert_allclose(ax.get_aspect(), 2, rtol=0.01)
+
+
+def test_tables_of_any_type_are_written_as_they_read(tmp_path):
+    times = pd.to_datetime(["2024-03-10 05:00:00.25", None, "2024-03-10 06:00:00.00"], utc=True)
+    table = pd.DataFrame(
+        {
+            "time": times.tz_convert("America/St_Johns"),
+            "=kind": pd.Categorical(["\t=A1", None, '@a,"b"']),
+            "mixed": [-1.5, "-x", [1]],
+            "count": pd.array([2**60, None, -1]),
+            "wait": pd.to_timedelta([1.5, None, 60], unit="s"),
+        }
+    )
+    write_table(table, tmp_path / "a.csv")
+    read = pd.read_csv(tmp_path / "a.csv", dtype=str, keep_default_na=False)
+    assert read.to_dict("list") == {
+        "time": ["2024-03-10 01:30:00.250-03:30", "", "2024-03-10 03:30:00.000-02:30"],
+        "'=kind": ["'\t=A1", "", '\'@a,"b"'],
+        "mixed": ["-1.5", "'-x", "[1]"],
+        "count": [str(2**60), "", "-1"],
+        "wait": ["1.5", "", "60"],
+    }
 
 
 def test_steps_without_positions_leave_no_stale_map(file, tracks, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from arhmm_jax import plot
+from arhmm_jax.command.spreadsheet import write_table
 from arhmm_jax.data.table import with_columns_first
 from arhmm_jax.errors import InputError
 from arhmm_jax.results.fit import Fit
@@ -40,12 +41,12 @@ def write(fit: Fit, decoded: pd.DataFrame, folder: Path) -> list[str]:
         leading |= {name: decoded[name] for name in decoded.columns}
         rows = pd.Series(fit.tracks.index + 1, fit.tracks.index, "Int64")
         leading["row"] = rows.mask(rows <= 0)
-        _write_table(with_columns_first(fit.tracks.drop(columns=keys), leading), new / STATES)
-        _write_table(fit.parameters, new / PARAMETERS)
+        write_table(with_columns_first(fit.tracks.drop(columns=keys), leading), new / STATES)
+        write_table(fit.parameters, new / PARAMETERS)
         if {"x", "y"} <= set(fit.tracks.columns):
             _write_map(fit, new / MAP)
         if isinstance(fit, Selection):
-            _write_table(fit.candidates, new / ORDERS)
+            write_table(fit.candidates, new / ORDERS)
             _write_path(fit, new / PATH)
         written = [name for name in NAMES if (new / name).exists()]
         _swap(new, folder)
@@ -67,23 +68,6 @@ def _swap(new: Path, folder: Path) -> None:
             if not source.exists():
                 target.replace(source)
         raise
-
-
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    table = table.apply(lambda cells: _as_text(cells) if cells.dtype.kind == "O" else cells)
-    table.to_csv(path, index=False, header=_as_text(table.columns.to_series()).to_list())
-
-
-def _as_text(cells: pd.Series) -> pd.Series:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    formulas = {
-        cell: f"'{cell}"
-        for cell in cells.unique()
-        if isinstance(cell, str)
-        and cell.lstrip().startswith(("=", "+", "-", "@"))
-        and pd.isna(pd.to_numeric(cell, errors="coerce"))
-    }
-    return cells.map(formulas).fillna(cells) if formulas else cells
 
 
 def _write_map(fit: Fit, path: Path) -> None:

@@ -27,3 +27,8 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     finally:
         gc.freeze()  # Spares the last collection, at exit.
+
+
+# CPython maps and unmaps 16 kB of stack whenever a call crosses the end of a chunk, which deep
+# imports and traces can do 50,000 times. One oversized frame gets a chunk with room for all.
+main.__code__ = main.__code__.replace(co_stacksize=2**16)

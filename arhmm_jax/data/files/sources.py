@@ -4,7 +4,7 @@ import codecs
 import csv
 import glob
 from collections.abc import Iterable
-from os import PathLike
+from os import PathLike, fsencode
 from pathlib import Path
 
 import pyarrow as pa
@@ -60,7 +60,7 @@ def sheets_in(file: Path, encoding: str, options: Options) -> list[Sheet]:
 def _parquet(file: Path) -> Sheet:
     from pyarrow.parquet import ParquetFile
 
-    with ParquetFile(file) as opened:
+    with file.open("rb") as stream, ParquetFile(stream) as opened:
         return Sheet(opened.read(), lambda rows: [f"row {row + 1}" for row in rows], is_text=False)
 
 
@@ -69,7 +69,7 @@ def names_of(sheets: list[tuple[Path, Sheet]]) -> list[str]:
     paths = []
     for file, sheet in sheets:
         bare = file.with_suffix("") if file.suffix.lower() in COMPRESSIONS else file
-        parts = bare.absolute().with_suffix("").parts
+        parts = Path(fsencode(bare.absolute()).decode(errors="replace")).with_suffix("").parts
         paths.append((*parts, sheet.title) if sheet.title else parts)
     for depth in range(1, max(map(len, paths)) + 1):
         names = ["/".join(parts[-depth:]) for parts in paths]

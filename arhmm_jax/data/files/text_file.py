@@ -3,6 +3,7 @@
 import csv
 import heapq
 import io
+import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -36,7 +37,8 @@ class TextFile:
     encoding: str
 
     def stream(self) -> pa.NativeFile:
-        return pa.input_stream(self.path, COMPRESSIONS.get(self.path.suffix.lower()))
+        file = pa.OSFile(os.fsencode(self.path))
+        return pa.input_stream(file, COMPRESSIONS.get(self.path.suffix.lower()))
 
     def _text(self) -> io.TextIOWrapper:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding

@@ -94,6 +94,4 @@ def with_added_rows(
     is_comparable = pd.api.types.infer_dtype(cells.iloc[:_SAMPLE]) not in ("mixed", "unknown-array")
     if is_comparable and not changes(cells.array[:_SAMPLE]) and not changes(cells.array):
         return cells
-    if cells.dtype.kind == "b" or (cells.dtype.kind in "iu" and cells.abs().max() > 2**53):
-        cells = cells.convert_dtypes()
-    return cells.mask(added)
+    return (cells.convert_dtypes() if cells.dtype.kind in "biu" else cells).mask(added)
