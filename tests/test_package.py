@@ -41,12 +41,12 @@ assert not {"matplotlib", "typer", "tqdm", "distributed", "scipy.optimize"} & se
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/orders.md", "docs/batches.md"]
+    "page", ["README.md", "docs/tracks.md", "docs/python.md", "docs/orders.md", "docs/batches.md"]
 )
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    tern_tracks(0)[["id", "x", "y"]].to_csv("terns.csv", index=False)
+    tern_tracks(0)[["id", "time", "x", "y"]].to_csv("terns.csv", index=False)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S):
         exec(example, names)
