@@ -110,6 +110,11 @@ SAME = {
     "title": "Terns of 2024\n\n" + CLEAN,
     "title from a spreadsheet": "Terns; x and y,,,,,\n,,,,,\n" + CLEAN,
     "export details": 'Model: 5" tag\nLatitude,47.1\n# Columns are id, x, y\n' + CLEAN,
+    "a place above the header": "Site,Latitude,Longitude\nCape,47.1,8.2\n\n" + CLEAN,
+    "comment with a cell per column": with_line(4, "# restarted, battery low, 3.2, 4, ,\n"),
+    "aligned with spaces": TABLE.replace("", "NA")
+    .assign(time=TIMES.map(lambda t: t.isoformat()))
+    .to_string(index=False),
     "sep line": "sep=;\n" + saved(TABLE, sep=";"),
     "commented header": "# " + CLEAN,
     "units row": with_line(2, ",(UTC),m,m,°C,\n"),
@@ -131,6 +136,12 @@ SAME = {
     "row order": saved(TABLE.iloc[[6, 9, 2, 0, 8, 4, 1, 7, 5, 3]]),
     "repeated rows": saved(TABLE.iloc[[0, 1, 1, 2, 3, 3, 4, 5, 6, 7, 8, 9, 0]]),
     "other names": CLEAN.replace("id,time,x,y", " Animal ID ,Date.Time,EASTING (m),Northing [m]"),
+    "R's X beside eastings": saved(
+        TABLE.rename(columns={"x": "Easting", "y": "Northing"}).assign(X=range(10), Y=1)
+    ),
+    "local time before UTC": saved(
+        TABLE.assign(time=TIMES + pd.Timedelta("2h"), **{"Time [GMT]": TIMES})
+    ).replace("time", "Time [Local]"),
     "unusual name of the time": CLEAN.replace("time", "Zeitpunkt"),
     "fix numbers called id": saved(TABLE.rename(columns={"id": "bird"}).assign(ID=range(10))),
     **{f"missing as {w}": with_missing(w) for w in ("NA", "NaN", "n/a", "#N/A", "null", "-", " ")},
@@ -172,6 +183,13 @@ SAME = {
     "time and date apart": with_times("%I:%M %p@%Y%m%d")
     .replace("@", ",")
     .replace("time", "Uhr,Date"),
+    "time like 143000": with_times("%Y-%m-%d@%H%M%S")
+    .replace("@", ",")
+    .replace("time", "Date,Time"),
+    "time like 1430": with_times("%Y-%m-%d@%H%M").replace("@", ",").replace("time", "Date,Time"),
+    "day of the year": with_times("%y@%j@%H@%M")
+    .replace("@", ",")
+    .replace("time", "Year,Julianday,Hour,Minute"),
     "date and time in parts": with_times("%Y@%m@%d@%H@%M")
     .replace("@", ",")
     .replace("time", "Year,Month,Day,Hour,Minute"),
@@ -201,6 +219,9 @@ REFUSED = {
     "bare decimal commas": (CLEAN.replace(".", ","), "more cells in line 2", "decimal commas"),
     "one cell too many": (CLEAN.replace(",d\n", ",d,e\n"), "more cells in line 6"),
     "an open quote": (CLEAN.replace(",b\n", ',"b\n'), "quote in line 3"),
+    "a line cut short": (CLEAN.replace("-4180.5,10.5,d", "-4"), "'-4 (cut short)'", "line 6"),
+    "a header in another order": (with_line(9, "id,time,y,x,temp,note\n"), "line 9", "Split"),
+    "geometries": ('t,geometry\n1,"c(8, 47)"\n', "GeoPandas"),
     "a total of positions": (CLEAN + "Total,,1,1,,\n", "'time' is empty", "line 12"),
     "a conflict": (CLEAN + "007,2024-06-13 23:30:00,0.5,1,,\n", "line 3 and", "line 12"),
     "lines that are no rows": (
@@ -306,7 +327,9 @@ def test_workbooks(read, tmp_path):
     with pd.ExcelWriter(file) as book:
         pd.DataFrame({"About": ["our terns"]}).to_excel(book, sheet_name="Notes")
         table.to_excel(book, sheet_name="Fixes", startrow=3, startcol=1, index=False)
-    assert_same(ah.read_tracks(file), clean)
+        table[["x", "y"]].to_excel(book, sheet_name="Nests")
+    assert_same(tracks := ah.read_tracks(file), clean)
+    assert "not read: 'Notes', 'Nests'" in facts(tracks)["summary"]
 
     apart = table.assign(date=TIMES.dt.date, time=TIMES.dt.time)
     with pd.ExcelWriter(file) as book:
@@ -339,6 +362,18 @@ def test_an_animal_goes_on_in_the_next_file_and_an_overlap_counts_once(read, tmp
     tracks = ah.read_tracks(tmp_path / "?.csv")
     assert_same(tracks, read(CLEAN).drop(columns="note"))
     assert facts(tracks)["left_out"] == {"repeated": 2}
+
+
+@pytest.mark.parametrize(
+    "more", [{"ID": range(30)}, {"ID": range(30), "Animal": "?"}, {"trip": np.arange(30) // 15}]
+)
+def test_numbers_that_start_again_in_each_file_are_no_ids(tmp_path, more):
+    for minutes, name in [(0, "a"), (30, "b")]:
+        times = pd.date_range("2024-06-01", periods=30, freq="h") + pd.Timedelta(minutes=minutes)
+        walk(times, minutes, **more).replace("?", name).to_csv(tmp_path / f"{name}.csv")
+    tracks = ah.read_tracks(tmp_path / "*.csv")
+    assert list(tracks["id"]) == ["a"] * 30 + ["b"] * 30
+    assert tracks["segment"].nunique() == (4 if "trip" in more else 2)
 
 
 def test_files_join_up_only_by_their_dates(tmp_path):
@@ -380,6 +415,12 @@ def test_movebank_exports_also_from_r(read):
         assert tracks["time"][1] == pd.Timestamp("2024-06-13 10:01Z")
         assert_allclose(tracks["step"].dropna(), 76.056, atol=1e-3)
         assert sorted(facts(tracks)["left_out"].values()) == [1, 1, 2]
+
+
+def test_movebanks_marks_count_after_renaming(read):
+    pytest.importorskip("pyproj")
+    renamed = MOVEBANK.replace("location-", "").replace("individual-local-identifier", "ID")
+    assert list(read(renamed.replace('""', "Ada")).index) == [0, 1, 3, -1, 5, 6]
 
 
 def test_a_column_called_visible_means_nothing_elsewhere():

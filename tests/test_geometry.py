@@ -116,6 +116,15 @@ def test_degrees_by_name_or_by_word():
     assert_refused(lambda: ah.prepare(named + 50), "'lat' is 97.0 in row 0", "swapped")
 
 
+def test_hemispheres_in_columns_and_a_failed_fix_of_a_migrant():
+    pytest.importorskip("pyproj")
+    fixes = pd.DataFrame({"lon": 15.0, "lat": 50 - 0.8 * np.arange(40), "E/W": "W", "N/S": "N"})
+    fixes.loc[20, ["lon", "lat"]] = 0
+    tracks = ah.prepare(fixes)
+    assert (tracks["x"].dropna() == -15).all()
+    assert_allclose(tracks["step"].dropna(), [88_800] * 37, rtol=0.01)
+
+
 @pytest.mark.parametrize("crs", [4326, 32632, 3857])
 def test_geopandas_points_are_measured_on_the_ground(crs):
     geopandas = pytest.importorskip("geopandas")

@@ -46,6 +46,25 @@ def test_trips_are_told_apart_within_each_animal():
     assert_array_equal(tracks["segment"], np.repeat(range(4), 3))
 
 
+def test_the_id_is_told_from_numbers_of_fixes_and_from_headings():
+    interleaved = walk(np.arange(200) // 20, ID=np.arange(200) % 20)
+    assert facts(ah.prepare(interleaved))["tracks"] == 20
+    numbered = walk(range(30), ID=range(30))
+    assert facts(ah.prepare(numbered.iloc[[*range(30), *range(20)]]))["tracks"] == 1
+    headings = walk(range(30), device_id=7, track=np.arange(30) * 77 % 360)
+    assert facts(ah.prepare(headings))["segments"] == 1
+    one_tag = walk(range(30), tag=7, trackId=np.repeat(["a", "b"], 15))
+    assert list(ah.prepare(one_tag)["id"].unique()) == ["a", "b"]
+
+
+def test_animals_whose_column_is_not_found_are_not_made_one():
+    fixes = walk(range(100), Wolf=["a", "b"] * 50)
+    fixes.loc[::2, "x"] += 50_000
+    assert_refused(lambda: ah.prepare(fixes), "several animals", "id=")
+    assert ah.prepare(fixes, id="wolf")["step"].max() < 500
+    assert ah.prepare(fixes, id=False)["step"].min() > 40_000
+
+
 def test_polars_frames():
     polars = pytest.importorskip("polars")
     fixes = walk(pd.to_datetime(GAPPY, unit="s", utc=True).as_unit("us"), id="007", depth=range(8))

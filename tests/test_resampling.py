@@ -95,6 +95,11 @@ def test_steps_are_not_said_to_last_what_they_do_not(interval, method):
     assert_refused(lambda: ah.prepare(fixes, interval=interval, resample=method), "a multiple")
 
 
+def test_block_means_do_not_drop_a_slower_stretch():
+    fixes = line(np.cumsum([6] * 200 + [1] * 210))
+    assert_refused(lambda: ah.prepare(fixes, interval=6), "resample='nearest'")
+
+
 def test_bursts_have_no_block_means():
     fixes = line([600 * burst + second for burst in range(20) for second in range(30)])
     assert_refused(lambda: ah.prepare(fixes, interval="10min"), "resample='nearest'")

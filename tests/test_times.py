@@ -112,7 +112,7 @@ def test_a_change_of_rate_is_noticed_but_jitter_is_not_taken_for_one():
 
 def test_one_wrong_year_allocates_nothing():
     times = pd.Series(pd.date_range("2024-06-01", periods=300, freq=pd.Timedelta(seconds=1 / 30)))
-    times = times.dt.as_unit("us")
+    times = times.dt.as_unit("us").copy()
     times[100] += pd.DateOffset(years=18)
     tracks = ah.prepare(walk(times))
     assert len(tracks) == 300
@@ -178,19 +178,64 @@ def test_local_times_that_cannot_be_placed():
         assert_refused(lambda rows=rows: ah.prepare(rows, tz="Europe/Berlin"), "twice")
 
 
-def test_a_time_like_1430_is_not_sorted_across_days():
-    fixes = walk(
-        [600, 1200, 1800] * 3, date=np.repeat(["2024-06-01", "2024-06-02", "2024-06-03"], 3)
-    )
+def test_hours_are_not_sorted_across_days():
+    days = np.repeat(["2024-06-01", "2024-06-02", "2024-06-03"], 3)
+    fixes = walk([6.5, 12.5, 18.5] * 3, date=days)
     assert_refused(lambda: ah.prepare(fixes), "row 3", "starts again", "--time date")
-    tracks = ah.prepare(fixes.assign(time=fixes["time"] // 100), time=["date", "time"])
-    assert tracks["time"][4] == pd.Timestamp("2024-06-02 12:00Z")
+    tracks = ah.prepare(fixes, time=["date", "time"])
+    assert tracks["time"][4] == pd.Timestamp("2024-06-02 12:30Z")
+
+
+@pytest.mark.parametrize("name", ["unix_timestamp", "Frame No", "Trial time", "elapsed"])
+def test_numbers_under_an_unusual_name_still_show_gaps(name):
+    fixes = line(np.delete(np.arange(60), 30), time_to_fix=np.arange(59) * 7 % 11)
+    tracks = ah.prepare(fixes.rename(columns={"time": name}))
+    assert_allclose(tracks["step"].dropna(), 10)
+    assert "No times" in facts(ah.prepare(fixes.drop(columns="time")))["summary"]
+
+
+def test_a_unit_in_the_name_counts():
+    for name, interval in [("Time (min)", "5min"), ("time_ms", "5ms"), ("t", "5s")]:
+        tracks = ah.prepare(line(range(20)).rename(columns={"time": name}), interval=interval)
+        assert_array_equal(tracks["n_fixes"], [5] * 4)
+    frames = line(range(20)).rename(columns={"time": "frame"})
+    assert_refused(lambda: ah.prepare(frames, interval="1s"), "number of rows or frames")
+
+
+def test_a_column_that_says_utc_is_not_taken_for_local():
+    instants, fixes = local_fixes("2024-03-30 23:00", "1h", "UTC")
+    tracks = ah.prepare(fixes.rename(columns={"time": "UTC_datetime"}), tz="Europe/Berlin")
+    assert list(tracks["time"]) == list(instants)
+
+
+def test_stamps_as_coarse_as_the_interval_are_told_from_lost_fixes():
+    frames = np.delete(np.arange(2000), 700)
+    tracks = ah.prepare(line(frames).assign(time=(frames / 60).round(2)))
+    assert "60 Hz" in facts(tracks)["summary"]
+    assert (len(tracks), tracks["step"].count()) == (2000, 1997)
+    assert_allclose(tracks["step"].dropna(), 10)
+    every_third_lost = ah.prepare(line([t for t in range(300) if t % 3]))
+    assert_allclose(every_third_lost["step"].dropna(), 10)
+
+
+@pytest.mark.parametrize("hours", [[0, 3, 6, 9, 12, 14, 16, 18, 20, 22], [0, 4, 8, 12, 15, 18, 21]])
+def test_a_rate_for_the_day_and_one_for_the_night_are_not_mixed(hours):
+    fixes = walk(pd.to_datetime([24 * day + hour for day in range(30) for hour in hours], unit="h"))
+    assert_refused(lambda: ah.prepare(fixes), "several intervals", "3 h")
+
+
+def test_another_sensors_rows_do_not_set_the_interval():
+    fixes = line(range(500))
+    fixes.loc[fixes.index % 25 > 0, ["x", "y"]] = np.nan
+    assert_allclose(ah.prepare(fixes)["step"][:-1], [250] * 19)
 
 
 def test_a_temperature_is_not_taken_for_the_time():
     fixes = walk(pd.date_range("2024-06-01", periods=5), T=[3, 1, 2, 5, 4])
     tracks = ah.prepare(fixes.rename(columns={"time": "Date"}), max_gap="2d")
     assert_array_equal(tracks.index, range(5))
+    hourly = fixes.assign(time="2024-06-01", Hour=range(5)).rename(columns={"time": "Date"})
+    assert_array_equal(ah.prepare(hourly).index, range(5))
 
 
 def test_times_in_the_index_are_used_and_a_date_of_release_is_not():

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,9 @@ def read_delimited(file: TextFile, options: Options) -> Sheet:
 
     try:
         header = file.header(options)
+        if header.separator == " " and ("" in header.cells or header.width > len(header.cells)):
+            file = replace(file, is_aligned=True)
+            header = file.header(options)
         try:
             cells = _cells(file, header, None)
         except pa.ArrowInvalid:  # Rows of other lengths are numbered only on a single thread.
@@ -92,7 +96,9 @@ def _with_uneven_rows(
 ) -> tuple[pa.Table, bool]:
     """Put back rows that lack their last cells or have empty ones too many. Comments are empty.
 
-    If only the last row is short, its writer was interrupted, perhaps within a number.
+    A logger that is interrupted leaves a short row too, perhaps within a number. If only the last
+    row is short it is left out. Elsewhere, a rare short row's last cell is marked as unreadable if
+    it is shorter than its neighbours.
     """
     blank = np.array([not row.text.strip() for row in uneven])
     numbers = (np.array([row.number for row in uneven]) - header.n_lines - 1 - blank.cumsum())[
@@ -111,6 +117,12 @@ def _with_uneven_rows(
     short = numbers[[0 < len(row) < len(header.cells) for row in rows]].tolist()
     if is_cut := short == [len(cells) + len(rows) - 1]:
         rows, numbers = rows[:-1], numbers[:-1]
+    elif 0 < len(short) <= max(1, len(cells) / 100) and len(cells):
+        for i in np.flatnonzero(np.isin(numbers, short)):
+            near = cells.column(len(rows[i]) - 1)[max(numbers[i] - i - 3, 0) :][:6].drop_null()
+            usual = np.median([len(cell) for cell in near.to_pylist()] or 0)
+            if rows[i][-1][-1:].isdigit() and len(rows[i][-1]) < usual - 1:
+                rows[i][-1] += " (cut short)"
     appended = np.arange(len(rows))
     order = np.insert(np.arange(len(cells)), numbers - appended, len(cells) + appended)
     return pa.concat_tables([cells, text_table(rows, header.width)]).take(order), is_cut

@@ -43,6 +43,8 @@ def sheets_in(file: Path, encoding: str, options: Options) -> list[Sheet]:
     except (LookupError, TypeError):
         raise InputError(f"encoding is {encoding!r}. Give one such as 'cp1252'.") from None
     try:
+        if file.suffix.lower() == ".zip":
+            raise InputError("It is an archive. Unpack it, and give the files of fixes in it.")
         if file.suffix.lower() in WORKBOOKS:
             return read_workbook(file, options)
         if file.suffix.lower() in (".parquet", ".pq"):

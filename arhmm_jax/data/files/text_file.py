@@ -4,17 +4,18 @@ import csv
 import heapq
 import io
 import os
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from arhmm_jax.data.files.sheet import HEADER_WITHIN, holds_units
-from arhmm_jax.data.tracks.columns import has_coordinates
+from arhmm_jax.data.tracks.columns import has_coordinates, has_times
 from arhmm_jax.data.tracks.options import Options
 from arhmm_jax.errors import InputError
 
@@ -35,10 +36,16 @@ class Header(NamedTuple):
 class TextFile:
     path: Path
     encoding: str
+    is_aligned: bool = False
+    """Whether runs of spaces separate its columns."""
 
     def stream(self) -> pa.NativeFile:
         file = pa.OSFile(os.fsencode(self.path))
-        return pa.input_stream(file, COMPRESSIONS.get(self.path.suffix.lower()))
+        stream = pa.input_stream(file, COMPRESSIONS.get(self.path.suffix.lower()))
+        if not self.is_aligned:
+            return stream
+        with stream:
+            return pa.BufferReader(re.sub(rb"(?<![^ \r\n]) +", b"", stream.read()))
 
     def _text(self) -> io.TextIOWrapper:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
@@ -50,13 +57,7 @@ class TextFile:
             lines = list(islice(text, HEADER_WITHIN))
         if not any(line.strip() for line in lines):
             raise InputError("It is empty.")
-        header = None
-        for row in chain(_rows(lines, SEPARATORS), _rows(lines, " ")):
-            if has_coordinates(row.cells, options) and (header is None or row.separator != " "):
-                header = row
-                if not row.cells[0].startswith("#"):  # A comment may only speak of them.
-                    break
-        header = header or max(_rows(lines, SEPARATORS), key=lambda row: row.width)
+        header = _header(lines, options)
         below = csv.reader(lines[header.n_lines :], delimiter=header.separator)
         first = next(below, [])
         if holds_units(header.cells, first, options):
@@ -81,6 +82,27 @@ class TextFile:
                     cells = None
                 if cells is None or len(cells) > 1 or "".join(cells).strip():
                     yield number
+
+
+def _header(lines: list[str], options: Options) -> Header:
+    for separators in (SEPARATORS, " "):
+        rows = _rows(lines, separators)
+        header = next((row for row in rows if has_coordinates(row.cells, options)), None)
+        if header is None:
+            continue
+        # A comment may only speak of the columns, and a preamble give one place without a time.
+        if _is_comment(header) or not has_times(header.cells):
+            for row in islice(rows, 20 * len(separators)):
+                if len(row.cells) < 2 or any(cell[:1].isdigit() for cell in row.cells):
+                    continue
+                is_better = _is_comment(header) or has_times(row.cells)
+                header = row if is_better and has_coordinates(row.cells, options) else header
+        return header
+    return max(_rows(lines, SEPARATORS), key=lambda row: row.width)
+
+
+def _is_comment(row: Header) -> bool:
+    return row.cells[0].startswith("#")
 
 
 def _rows(lines: list[str], separators: str) -> Iterator[Header]:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from arhmm_jax.data.files.sheet import HEADER_WITHIN, Sheet, holds_units, text_table, with_names
-from arhmm_jax.data.tracks.columns import has_coordinates
+from arhmm_jax.data.tracks.columns import has_coordinates, has_times
 from arhmm_jax.data.tracks.options import Options
 from arhmm_jax.errors import InputError
 
@@ -38,8 +38,12 @@ def read_workbook(path: Path, options: Options) -> list[Sheet]:
         for number, row in reversed(list(enumerate(rows[:HEADER_WITHIN])))
         if has_coordinates(map(str, row), options)
     } or {next(iter(pages)): 0}
-    sheets = [_sheet(title, pages[title], number, options) for title, number in headers.items()]
-    return sheets if len(sheets) > 1 else [sheets[0]._replace(title=None)]
+    # Beside sheets with times, one without them lists places, such as nests.
+    timed = {t: n for t, n in headers.items() if has_times(map(str, pages[t][n]))}
+    first, *others = (_sheet(t, pages[t], n, options) for t, n in (timed or headers).items())
+    if unread := [repr(title) for title in pages if title not in (timed or headers)]:
+        first = first._replace(notes=[f"Sheets without fixes, not read: {', '.join(unread)}."])
+    return [first, *others] if others else [first._replace(title=None)]
 
 
 def _sheet(title: str, page: list[list], n_above: int, options: Options) -> Sheet:

@@ -4,36 +4,60 @@ from dataclasses import replace
 
 import numpy as np
 
-from arhmm_jax.data.geometry import Surface
+from arhmm_jax.data.geometry import PLANE, Surface
 from arhmm_jax.data.tracks.fixes import Fixes, Flags, Positions
 from arhmm_jax.data.tracks.ledger import LISTED, Ledger
+from arhmm_jax.data.tracks.options import option
+from arhmm_jax.errors import InputError
 
 STAND_INS = 0.0, -999.0, -9999.0
 LONGEST_JUMP = 5
 """The most fixes in a row that a speed limit takes for errors, and not for the animal's path."""
 
 
-def without_stand_ins(fixes: Fixes, ledger: Ledger) -> Fixes:
-    """Loggers write 0, 0 for a failed fix. That is a place only if the tracks come near it."""
+def without_stand_ins(fixes: Fixes, surface: Surface, ledger: Ledger) -> Fixes:
+    """Loggers write 0, 0 for a failed fix. That is a place only if the track comes near it."""
     alike = np.flatnonzero(fixes.x == fixes.y)
     for value in STAND_INS:
         suspects = alike[fixes.x[alike] == value]
-        if len(suspects) == 0:
-            continue
-        distance = np.maximum(np.abs(fixes.x - value), np.abs(fixes.y - value))
-        distance[suspects] = np.nan
-        moves = np.maximum(np.abs(np.diff(fixes.x)), np.abs(np.diff(fixes.y)))
-        moves = moves[(moves > 0) & (distance[1:] + distance[:-1] > 0) & ~fixes.first[1:]]
-        if len(moves) > 1 and np.nanmin(distance) > max(
-            50 * np.median(moves), 2 * np.quantile(moves, 0.9)
-        ):
+        if len(suspects) and len(failed := _off_the_track(fixes, suspects, surface)):
             x, y = fixes.x.copy(), fixes.y.copy()
-            x[suspects] = y[suspects] = np.nan
+            x[failed] = y[failed] = np.nan
             fixes = replace(fixes, x=x, y=y)
             ledger.note(
-                f"Taken as missing: {len(suspects):,} at {value:g}, {value:g}, far from the rest."
+                f"Taken as missing: {len(failed):,} at {value:g}, {value:g}, off the track."
             )
     return fixes
+
+
+def _off_the_track(fixes: Fixes, suspects: Positions, surface: Surface) -> Positions:
+    """Those of some fixes at one place that are far from the fixes before and after them."""
+    points = surface.embed(fixes.x, fixes.y)
+    distance = np.abs(points - points[:, suspects[:1]]).max(axis=0)
+    rows = np.flatnonzero(distance > 0)
+    moves = np.abs(np.diff(points[:, rows])).max(axis=0)
+    moves = moves[(moves > 0) & (np.diff(fixes.runs[rows]) == 0)]
+    if len(moves) < 2:
+        return suspects[:0]
+    around = rows[(np.searchsorted(rows, suspects) - np.array([[1], [0]])).clip(0, len(rows) - 1)]
+    own = fixes.runs[around] == fixes.runs[suspects]
+    far = np.full(len(suspects), max(10 * np.median(moves), 5 * np.quantile(moves, 0.9)))
+    if surface is PLANE:  # Such tracks are often shifted so as to start at the origin.
+        far[~own[0] | (around[0] > suspects)] = 100 * moves.max()
+    return suspects[np.where(own, distance[around], np.inf).min(axis=0) > far]
+
+
+def refuse_alternating(fixes: Fixes) -> None:
+    """Refuse a track that keeps jumping away and back, as the fixes of several animals would."""
+    head = fixes[: min(1000, np.searchsorted(fixes.runs, fixes.runs[0], "right"))]
+    places = (head.x + 1j * head.y)[~np.isnan(head.x)]
+    lags = range(1, min(len(places) // 10, 20))
+    step, *further = [np.median(np.abs(places[lag:] - places[:-lag])) for lag in lags] or [0]
+    if any(1e-6 * step < distance < 0.05 * step for distance in further):
+        raise InputError(
+            "The fixes jump away and back again and again, as if they were of several animals. "
+            f"Name the column of ids with {option('id', 'COLUMN')}, or say id=False (--id none)."
+        )
 
 
 def without_duplicates(fixes: Fixes, ledger: Ledger) -> Fixes:

@@ -10,10 +10,15 @@ from arhmm_jax.data.tracks.options import Options, option
 from arhmm_jax.errors import InputError
 
 # Patterns of plain names, the most trusted first.
-_ID = "(id|name|localidentifier)?"
-ANIMALS = [f"individual{_ID}", f"animal{_ID}", f"(bird|subject|indiv|ind){_ID}", "deploy(ment)?id"]
+_ID = "(id|name|no|nr|number|serial|serialnumber|localidentifier)?"
+ANIMALS = [
+    f"individual{_ID}",
+    f"animal{_ID}",
+    f"(bird|subject|indiv|ind|ring){_ID}",
+    "deploy(ment)?id",
+]
 TRACKS = [f"(track|trip|trajectory){_ID}"]
-TAGS = [f"(tag|collar|device|logger|ptt){_ID}", "name"]
+TAGS = [f"(tag|collar|device|logger|ptt|platform|transmitter){_ID}", "name"]
 _CLOCK = "(utc|gmt|gps|fix|acquisition)?"
 TIMES = [
     f"{_CLOCK}(timestamp|datetime){_CLOCK}",
@@ -22,11 +27,18 @@ TIMES = [
     "(time|t)(s|sec|secs|ms)|seconds|epoch|unixtime",
 ]
 DATES = [f"{_CLOCK}date{_CLOCK}"]
-_BEFORE, _AFTER = "(location|gps|decimal)?", "(dd|deg|degrees|wgs84)?"
+_BEFORE, _AFTER = "(location|gps|decimal)?", "(dd|deg|degrees|wgs|wgs84)?"
 LONGITUDES = ["locationlong", "lon", f"{_BEFORE}(lon|long|lng|longitude){_AFTER}"]
 LATITUDES = ["locationlat", "lat", f"{_BEFORE}(lat|latitude){_AFTER}"]
-XS = ["x", "(utm)?east(ing)?|utm[xe]|x(utm|m|coord|coordinate|pos)|(pos|point)x|coordsx1"]
-YS = ["y", "(utm)?north(ing)?|utm[yn]|y(utm|m|coord|coordinate|pos)|(pos|point)y|coordsx2"]
+# A bare x and y come last: beside others they may be accelerations, or R's row numbers.
+PLANAR = [
+    (
+        ["(utm)?east(ing)?|utm[xe]|x(utm|m|coord|coordinate|pos)|(pos|point|position)x|coordsx1"],
+        ["(utm)?north(ing)?|utm[yn]|y(utm|m|coord|coordinate|pos)|(pos|point|position)y|coordsx2"],
+    ),
+    (["x"], ["y"]),
+]
+XS, YS = ([pattern for pair in PLANAR for pattern in pair[axis]] for axis in (0, 1))
 
 
 @lru_cache(maxsize=4096)
@@ -73,10 +85,8 @@ class Coordinates(NamedTuple):
 
 
 def _candidates(options: Options) -> list[tuple[list[str], list[str]]]:
-    # Longitude and latitude go first: beside them, x and y may be a logger's accelerations.
-    pairs = [(LONGITUDES, LATITUDES), (XS, YS)]
-    if options.lonlat is False:
-        pairs.reverse()
+    degrees = LONGITUDES, LATITUDES
+    pairs = [*PLANAR, degrees] if options.lonlat is False else [degrees, *PLANAR]
     unnamed = options.x is None and options.y is None
     return [*pairs, (["step"], ["angle"])] if unnamed else pairs
 
@@ -95,6 +105,14 @@ def _has_coordinates(plains: frozenset[str], x: Hashable | None, y: Hashable | N
         )
         for pair in _candidates(Options(x=x, y=y))
     )
+
+
+def has_times(names: Iterable[Hashable]) -> bool:
+    return bool(matching(names, [".*(time|date).*|t|frame|year"]))
+
+
+def says_utc(name: Hashable) -> bool:
+    return bool(re.search(r"(utc|gmt)(?!\s*[-+]\s*\d)", str(name).lower()))
 
 
 def has_role(name: Hashable, options: Options) -> bool:
@@ -123,6 +141,9 @@ def coordinates(columns: Iterable[Hashable], options: Options) -> Coordinates:
         if found[0] == found[1]:
             raise InputError(f"x and y are both {found[0]!r}. Give two columns.")
         return Coordinates(*found, are_positions=xs != ["step"])
+    if matching(columns, ["geom(etry)?"]):
+        remedy = "Read points in a column of geometries with GeoPandas, and pass that to prepare."
+        raise absent(columns, "for x", remedy)
     role = "y" if given_x is not None or matching(columns, XS + LONGITUDES) else "x"
     remedy = f"Name the one that holds it with {option(role, 'COLUMN')}."
     raise absent(columns, f"for {role}", remedy)

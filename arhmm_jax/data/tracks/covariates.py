@@ -15,7 +15,7 @@ from arhmm_jax.data.tracks.columns import matching
 from arhmm_jax.data.tracks.fixes import Positions
 from arhmm_jax.data.tracks.ledger import Ledger
 
-_DIRECTIONS = [".*(heading|bearing|course|direction|azimuth|aspect).*"]
+_DIRECTIONS = [".*(heading|bearing|course|direction|azimuth|aspect|yaw).*|cog"]
 _NUMERIC = re.compile(r"[-+\N{MINUS SIGN}]?[\d\s.,'’]+(e[-+]?\d+)?|[-+]?inf(inity)?")
 _SAMPLE = 200
 

@@ -11,40 +11,6 @@ import pyarrow.compute as pc
 from jaxtyping import Int
 from pandas.api.extensions import ExtensionArray
 
-from arhmm_jax.data.tracks import columns
-from arhmm_jax.data.tracks.options import Options
-
-_SAMPLE = 1000
-
-
-def id_columns(frame: pd.DataFrame, options: Options) -> tuple[Hashable | None, list[Hashable]]:
-    """The column of ids, and those that cut a track further, such as each animal's trips."""
-    segment = columns.matching(frame.columns, ["segment"])[:1]
-    if options.id is False:
-        return None, segment
-    if options.id is not None:
-        return columns.named(frame.columns, options.id, "id"), segment
-
-    def usable(patterns: list[str]) -> list[Hashable]:
-        return [c for c in columns.matching(frame.columns, patterns) if _names_tracks(frame[c])]
-
-    trips = usable(columns.TRACKS)[:1]
-    if found := usable(["id"]):
-        return columns.usual(found, ["id"]), segment
-    for patterns in (columns.ANIMALS, columns.TAGS):
-        if found := usable(patterns):
-            return found[0], segment + trips
-    return next(iter(trips), None), segment
-
-
-def _names_tracks(cells: pd.Series) -> bool:
-    """An empty column does not, nor one that numbers the fixes."""
-    head = cells.iloc[:_SAMPLE].dropna()
-    if len(head) and not head.is_unique:
-        return True
-    known = cells.dropna()
-    return 0 < len(known) < 4 or not known.is_unique
-
 
 class Ids(NamedTuple):
     """Values in order of first appearance, and each row's position among them, or -1 for none."""
@@ -80,5 +46,8 @@ def read_ids(frame: pd.DataFrame, column: Hashable | None, files: Ids | None) ->
     ids = Ids.of(frame[column])
     if files is None:
         return ids
-    names = pd.Series(ids.names).convert_dtypes().astype(str)
+    names = (
+        str(int(name) if isinstance(name, float) and name % 1 == 0 else name)
+        for name in ids.names.tolist()
+    )
     return ids.renamed([unicodedata.normalize("NFC", name).strip() or None for name in names])

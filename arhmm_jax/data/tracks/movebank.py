@@ -14,11 +14,13 @@ _FALSE = "false", "f", "0", "0.0", "falsch", "faux"
 
 
 def is_export(frame: pd.DataFrame) -> bool:
-    return bool(columns.matching(frame.columns, ["locationlong|individuallocalidentifier"]))
+    own = ["locationlong|individuallocalidentifier|eventid|.*markedoutlier"]
+    return bool(columns.matching(frame.columns, own))
 
 
 def is_in_utc(frame: pd.DataFrame, time: list[Hashable]) -> bool:
-    return is_export(frame) and [columns.plain(name) for name in time] == ["timestamp"]
+    is_unchanged = bool(columns.matching(frame.columns, ["locationlong"]))
+    return is_unchanged and [columns.plain(name) for name in time] == ["timestamp"]
 
 
 def usable_rows(frame: pd.DataFrame, at: columns.Coordinates, ledger: Ledger) -> pd.DataFrame:

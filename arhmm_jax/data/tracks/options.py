@@ -80,8 +80,8 @@ class Options:
             return length
         if per_second is None:
             raise InputError(
-                f"{name} is {value!r}, but there is no column of times. Name one with "
-                f"{option('time', 'COLUMN')}, or give {name} as a number of rows."
+                f"{name} is {value!r}, but there is no column of times in a known unit. Name one "
+                f"with {option('time', 'COLUMN')}, or give {name} as a number of rows or frames."
             )
         return length * per_second
 

@@ -9,7 +9,7 @@ import pandas as pd
 from arhmm_jax.data.geometry import GLOBE, PLANE, Rows, Surface
 from arhmm_jax.data.responses import outside
 from arhmm_jax.data.tracks import numerals
-from arhmm_jax.data.tracks.columns import Coordinates
+from arhmm_jax.data.tracks.columns import Coordinates, matching
 from arhmm_jax.data.tracks.fixes import Fixes
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import Options, option
@@ -64,6 +64,10 @@ def read_positions(
         bad = ((values > limit) | (values < -limit)) & ~missing
         ledger.reject_cells(cells, bad, remedy)
         missing |= bad
+    for values, pattern, negative in [(x, "ew", "W"), (y, "ns", "S")] if lonlat else []:
+        for name in matching(frame.columns, [pattern]):  # Some loggers write the hemisphere apart.
+            flipped = (frame[name].astype(str).str.strip().str.upper() == negative).to_numpy()
+            values[flipped] = -np.abs(values[flipped])
     if missing.any():
         x[missing] = y[missing] = np.nan
     return Located(x, y, GLOBE if lonlat else PLANE, decimal)

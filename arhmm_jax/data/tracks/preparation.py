@@ -12,6 +12,7 @@ from arhmm_jax.data.geometry import PLANE
 from arhmm_jax.data.table import as_frame
 from arhmm_jax.data.tracks import cleaning, frames, zones
 from arhmm_jax.data.tracks.assembly import assembled
+from arhmm_jax.data.tracks.coarse_stamps import evened
 from arhmm_jax.data.tracks.fixes import Fixes
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import DateOrder, Duration, Options, Resample
@@ -108,7 +109,7 @@ def tracks_from(
 def _cleaned(fixes: Fixes, records: Records, options: Options, ledger: Ledger) -> Fixes:
     surface, x, y = records.surface, records.used["x"][0], records.used["y"][0]
     if surface is not None:
-        fixes = cleaning.without_stand_ins(fixes, ledger)
+        fixes = cleaning.without_stand_ins(fixes, surface, ledger)
         if np.isnan(fixes.x[0]) and np.isnan(fixes.x).all():
             raise InputError(f"No row has a position in {x!r} and {y!r}.")
     elif options.interval is not None or options.max_speed is not None:
@@ -120,6 +121,16 @@ def _cleaned(fixes: Fixes, records: Records, options: Options, ledger: Ledger) -
         zones.refuse_repeated_hour(fixes, records.times, ledger)
     fixes = cleaning.without_conflicts(fixes, ledger)
     ledger.require_rows(len(fixes))
-    if surface is not None and options.max_speed is not None:
+    if surface is None:
+        return fixes
+    if options.id is None and not records.used["id"]:
+        cleaning.refuse_alternating(fixes)
+    if records.times is not None:
+        missing = np.isnan(fixes.x)
+        if 2 * np.count_nonzero(missing) > len(fixes):  # They are another sensor's, at its rate.
+            ledger.leave_out("without a position", missing.sum())
+            ledger.require_rows(len(fixes := fixes.without(missing)))
+        fixes = evened(fixes)
+    if options.max_speed is not None:
         fixes = cleaning.without_jumps(fixes, surface, options.max_speed, ledger)
     return fixes

@@ -10,12 +10,14 @@ import pandas as pd
 from arhmm_jax.data.geometry import Rows, Surface
 from arhmm_jax.data.tracks import columns, covariates, movebank
 from arhmm_jax.data.tracks.fixes import Flags, Positions
-from arhmm_jax.data.tracks.ids import Ids, id_columns, read_ids
+from arhmm_jax.data.tracks.id_columns import id_columns
+from arhmm_jax.data.tracks.ids import Ids, read_ids
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import Options
 from arhmm_jax.data.tracks.positions import read_positions
 from arhmm_jax.data.tracks.time_columns import time_columns
 from arhmm_jax.data.tracks.times import read_times
+from arhmm_jax.errors import InputError
 
 
 class Origin(NamedTuple):
@@ -64,7 +66,7 @@ class Records:
         at = columns.coordinates(frame.columns, options)
         frame, origin = _candidates(frame, at, origin, ledger)
         rest = frame.drop(columns=[at.x, at.y])
-        id, cuts = id_columns(rest, options)
+        id, cuts = id_columns(rest, options, origin.files if origin else None)
         ids = read_ids(frame, id, origin.files if origin else None)
         ledger = replace(ledger, ids=None if id is None else frame[id])
 
@@ -144,12 +146,25 @@ def _candidates(
     """Leave out the rows that are no fixes, whatever their cells say."""
     kept = frame
     if origin and origin.is_text:
-        again = (kept[at.x] == at.x).to_numpy(bool, na_value=False)
-        ledger.leave_out("repeating the header", again.sum())
-        kept = kept[~again] if again.any() else kept
+        kept = _without_text_lines(kept, at, ledger)
     if movebank.is_export(kept):
         kept = movebank.usable_rows(kept, at, ledger)
     ledger.require_rows(len(kept))
     if origin and len(kept) < len(frame):
         origin = origin._replace(files=origin.files.of_rows(frame.index.get_indexer(kept.index)))
     return kept, origin
+
+
+def _without_text_lines(
+    frame: pd.DataFrame, at: columns.Coordinates, ledger: Ledger
+) -> pd.DataFrame:
+    """Headers of files that were joined, and comments that happen to have a cell per column."""
+    tests = frame[at.x] == at.x, frame[at.y] == at.x, frame.iloc[:, 0].str.startswith("# ")
+    again, moved, remark = (test.to_numpy(bool, na_value=False) for test in tests)
+    if moved.any():
+        finding = ledger.finding(frame[at.y], moved)
+        raise InputError(f"{finding} That is a header in another order. Split the file there.")
+    remark = remark & (remark.mean() < 0.5)
+    ledger.leave_out("repeating the header", again.sum())
+    ledger.leave_out("empty", (remark & ~again).sum())
+    return frame[~(again | remark)] if (again | remark).any() else frame

@@ -12,6 +12,7 @@ from arhmm_jax.data.tracks.options import Options, option
 from arhmm_jax.data.tracks.timescale import Timescale
 from arhmm_jax.errors import InputError
 
+ALONE = "alone in a segment"
 _BETWEEN = "between the times due"
 
 
@@ -130,10 +131,10 @@ def _averaged(
 ) -> Regular:
     assert surface is not None
     fixes = fixes.cut_before(fixes.waits > 1.02 * max(max_gap, interval))
-    means, blocks = resampling.block_means(fixes, surface, interval, wait)
-    if 2 * len(blocks.rows) < np.count_nonzero(~np.isnan(fixes.x)):
+    means, blocks, uneven = resampling.block_means(fixes, surface, interval, wait)
+    if uneven > 0.3 or 2 * len(blocks.rows) < np.count_nonzero(~np.isnan(fixes.x)):
         raise InputError(
-            f"Most fixes are in no block of {options.interval!r} that they fill evenly, so block "
+            f"Many fixes are in no block of {options.interval!r} that they fill evenly, so block "
             f"means would not be evenly spaced. Use {option('resample', 'nearest')}, or a shorter "
             "interval."
         )
@@ -147,7 +148,7 @@ def _without_isolated(result: Regular, surface: Surface | None, ledger: Ledger) 
     if surface is None or not alone.any():
         return result
     blocks = result.blocks
-    ledger.leave_out("alone in a segment", blocks.sizes[alone].sum() if blocks else alone.sum())
+    ledger.leave_out(ALONE, blocks.sizes[alone].sum() if blocks else alone.sum())
     return result._replace(
         fixes=result.fixes.without(alone), blocks=blocks and blocks.without(alone)
     )

@@ -60,8 +60,8 @@ def skipped(fixes: Fixes, interval: float, tolerance: float) -> Flags:
 
 def block_means(
     fixes: Fixes, surface: Surface, interval: float, wait: float
-) -> tuple[Fixes, Blocks]:
-    """Average whole blocks from the start of each run."""
+) -> tuple[Fixes, Blocks, float]:
+    """Average whole blocks from the start of each run. Also returns the share that are uneven."""
     run = numbered(fixes.first)
     place, own_wait = _in_blocks(fixes, run, interval, wait)
     ends = place[np.roll(fixes.first, -1)] + own_wait
@@ -72,7 +72,8 @@ def block_means(
     heads = np.flatnonzero(first_rows(block) | first_rows(run))
     sizes = np.diff(heads, append=len(fixes))
     centred = np.abs(np.add.reduceat(place - block, heads) / sizes - 0.5) <= OFF_CENTRE + 1e-6
-    whole = centred & (block[heads] + 1 <= ends[run[heads]] + 1e-6)
+    inside = block[heads] + 1 <= ends[run[heads]] + 1e-6
+    whole, uneven = inside & centred, (inside & ~centred).sum() / max(inside.sum(), 1)
     x, y = surface.unembed(np.add.reduceat(surface.embed(fixes.x, fixes.y), heads, axis=1) / sizes)
     # The mean of equal positions must be that position, or standing still would become tiny steps.
     still = np.logical_and(
@@ -85,7 +86,7 @@ def block_means(
     x, y = np.where(still, head.x, x), np.where(still, head.y, y)
     late = (place - block)[heads] - own_wait[run[heads]] / 2
     means = Fixes(head.rows, head.runs, head.clock - late * interval, x, y)
-    return means[whole], Blocks(fixes.rows, sizes).without(~whole)
+    return means[whole], Blocks(fixes.rows, sizes).without(~whole), float(uneven)
 
 
 def _in_blocks(

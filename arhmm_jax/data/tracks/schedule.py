@@ -91,6 +91,14 @@ def irregularity(
             f"The fixes have several intervals. Most are {spelled(usual)} apart, but those from "
             f"{place(fixes.rows[row])} are {spelled(rate)} apart."
         ), max(usual, rate)
+    # Jitter makes a long wait follow a short one. A rate for the day and one for the night do not.
+    off = waits[np.abs(waits / interval - 1) <= JITTER] / interval - 1
+    if len(off) > 3 * WINDOW and off.std() > OTHER_RATE and off[1:] @ off[:-1] > 0.3 * (off @ off):
+        lower, upper = interval * (1 + np.quantile(off, [0.1, 0.9]))
+        return (
+            f"The fixes have several intervals. For a while they are {spelled(lower)} apart, and "
+            f"then {spelled(upper)}."
+        ), upper
     return None
 
 

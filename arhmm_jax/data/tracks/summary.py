@@ -9,8 +9,9 @@ import pandas as pd
 from arhmm_jax.data.table import shown
 from arhmm_jax.data.tracks.fixes import ADDED, Positions
 from arhmm_jax.data.tracks.ledger import LISTED, Ledger
+from arhmm_jax.data.tracks.options import option
 from arhmm_jax.data.tracks.records import Records
-from arhmm_jax.data.tracks.regular import Regular
+from arhmm_jax.data.tracks.regular import ALONE, Regular
 from arhmm_jax.data.tracks.timescale import Timescale
 from arhmm_jax.wording import counted
 
@@ -53,7 +54,7 @@ def summary(
         _left_out(ledger),
         *ledger.notes,
         *_notes_on_ids(pd.Series(records.ids.names), kept),
-        _unused(regular, step) if records.surface else "",
+        _unused(regular, step, ledger.left_out[ALONE]) if records.surface else "",
         f"{counted(facts['steps'], 'step')}, of which {facts['zero_steps']:,} "
         f"{'is' if facts['zero_steps'] == 1 else 'are'} zero.",
     ]
@@ -67,7 +68,7 @@ def _interval(regular: Regular, scale: Timescale) -> str:
     if regular.interval is None:
         return "No interval"
     rate = ""
-    if regular.interval < 0.95:
+    if regular.interval < 0.95 and scale.per_second == 1:
         rate = f" ({1 / regular.interval:.3g} Hz{'' if scale.is_dated else ', if in seconds'})"
     return f"Interval {scale.spelled(regular.interval)}{rate}{method}"
 
@@ -86,14 +87,18 @@ def _notes_on_ids(ids: pd.Series, kept: Positions) -> list[str]:
     return notes
 
 
-def _unused(regular: Regular, step: np.ndarray) -> str:
-    if not regular.n_gaps:
+def _unused(regular: Regular, step: np.ndarray, n_alone: int) -> str:
+    if not (regular.n_gaps or n_alone):
         return ""
     placed, stepless = ~np.isnan(regular.fixes.x), np.isnan(step)
-    share = np.count_nonzero(placed & stepless & np.roll(stepless, 1)) / max(placed.sum(), 1)
+    n_unused = n_alone + np.count_nonzero(placed & stepless & np.roll(stepless, 1))
+    share = n_unused / max(n_alone + placed.sum(), 1)
     if share < 0.15:
         return ""
-    return f"{share:.0%} of the fixes have a gap on both sides. A longer interval may suit better."
+    return (
+        f"{share:.0%} of the fixes have a gap on both sides. To use them, give a longer interval "
+        f"with {option('resample', 'nearest')}."
+    )
 
 
 def _left_out(ledger: Ledger) -> str:

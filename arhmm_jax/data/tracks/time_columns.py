@@ -8,9 +8,11 @@ from collections.abc import Hashable
 from functools import cache
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
-from arhmm_jax.data.tracks import columns
+from arhmm_jax.data.tracks import columns, numerals
 from arhmm_jax.data.tracks.dates import CLOCK, COMPACT, DATE
 from arhmm_jax.data.tracks.numerals import Notation
 from arhmm_jax.data.tracks.options import Options
@@ -20,6 +22,8 @@ Kind = Literal["stamp", "date", "clock", "number"]
 """A date with a time of day, either of them alone, or a number."""
 
 _PARTS = ["year|yr", "month", "day", "hours?|hr", "minutes?|min", "seconds?|sec"]
+DAY_OF_YEAR = ["julian(day|date)?|doy|yday|dayofyear"]
+_COUNTERS = [".*(time|epoch|unix|elapsed|frame|seconds).*|positiont"]
 _SAMPLE = 25
 _LOOKS: list[tuple[Kind, str]] = [
     ("stamp", rf"{COMPACT}(Z|\.0)?$"),
@@ -35,7 +39,9 @@ _LOOKS: list[tuple[Kind, str]] = [
 
 def _sample(cells: pd.Series) -> list[str]:
     head = cells.iloc[: 20 * _SAMPLE].dropna()
-    return [str(cell).strip() for cell in (head if len(head) else cells.dropna()).iloc[:_SAMPLE]]
+    return [
+        str(cell).strip()[:60] for cell in (head if len(head) else cells.dropna()).iloc[:_SAMPLE]
+    ]
 
 
 def is_serial(cells: pd.Series) -> bool:
@@ -77,6 +83,7 @@ def time_columns(frame: pd.DataFrame, options: Options) -> list[Hashable]:
 
 def _recognised(frame: pd.DataFrame) -> list[Hashable]:
     usual = columns.matching(frame.columns, [*columns.TIMES, *columns.DATES, "frame"])
+    usual.sort(key=lambda name: not columns.says_utc(name))
     others = [c for c in frame.columns if c not in usual and frame[c].dtype.kind not in "fiub"]
 
     @cache
@@ -91,19 +98,56 @@ def _recognised(frame: pd.DataFrame) -> list[Hashable]:
                 return [name]
         return []
 
+    year, month, day, *parts = (columns.usual(frame.columns, [part]) for part in _PARTS)
+    hours = parts[: [*parts, None].index(None)]
+    calendars = [year, month, day], [year, columns.usual(frame.columns, DAY_OF_YEAR)]
+    calendar = next((names for names in calendars if None not in names), [])
+
     best = next((name for name in usual if kind(name)), None)
     if best is not None and kind(best) == "number":
-        # Beside dates that tell all rows apart, `T` may be a temperature.
+        date = [name for name in usual if kind(name) == "date"][:1] or calendar
+        if date and packed_seconds(frame[best]) is not None:
+            return [*date, best]
+        # Beside dates that tell all rows apart, or dates and hours, `T` is a temperature.
         dated = (name for name in usual if kind(name) in ("stamp", "date"))
-        best = next((name for name in dated if frame[name].iloc[:_SAMPLE].is_unique), best)
-    if best is not None and kind(best) in ("stamp", "number"):
+        better = next((name for name in dated if frame[name].iloc[:_SAMPLE].is_unique), None)
+        if better is None and not (date and hours):
+            return [best]
+        best = better
+    if best is not None and kind(best) == "stamp":
         return [best]
     if stamp := first("stamp", varying=True):
         return stamp
-    parts = [columns.usual(frame.columns, [part]) for part in _PARTS]
-    date = first("date", varying=False) or (parts[:3] if None not in parts[:3] else [])
+    date = first("date", varying=False) or calendar
     clock = [best] if best is not None and kind(best) == "clock" else first("clock", varying=True)
-    clock = clock or (parts[3 : [*parts, None].index(None, 3)] if date else [])
-    if clock or best is not None or len(date) == 3:
+    clock = clock or (hours if date else [])
+    if clock or best is not None or len(date) > 1:
         return date + clock
-    return first("date", varying=True) or usual[:1]
+    counters = [c for c in columns.matching(frame.columns, _COUNTERS) if _rises(frame[c])]
+    return counters[:1] or first("date", varying=True) or usual[:1]
+
+
+def _rises(cells: pd.Series) -> bool:
+    """As a time does, and a time to the next fix does not."""
+    if cells.dtype.kind in "mM":
+        return False
+    steps = np.diff(_as_numbers(cells.iloc[: 4 * _SAMPLE]))
+    return bool((steps > 0).any() and (steps >= 0).mean() > 0.9 and (steps > 0).mean() > 0.05)
+
+
+def _as_numbers(cells: pd.Series) -> Float[np.ndarray, " rows"]:
+    return numerals.read_numbers([cells], None, ".")[0][0].values
+
+
+def packed_seconds(cells: pd.Series) -> Float[np.ndarray, " rows"] | None:
+    """The seconds since midnight, if all numbers are times of day like 1430 or 143005."""
+    values = _as_numbers(cells)
+    values[np.isinf(values)] = np.nan
+    known = values[~np.isnan(values)]
+    if len(known) == 0 or known.min() < 0 or np.ptp(known) < 100 or (known % 1).any():
+        return None
+    values = values * 100 if known.max() <= 2400 else values
+    hours, minutes, seconds = values // 10_000, values // 100 % 100, values % 100
+    if (hours > 24).any() or (minutes > 59).any() or (seconds > 59).any():
+        return None
+    return 3600 * hours + 60 * minutes + seconds

@@ -11,7 +11,7 @@ from arhmm_jax.data.tracks import columns, movebank, numerals, zones
 from arhmm_jax.data.tracks.dates import Stamps, read_stamps
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import Options, option
-from arhmm_jax.data.tracks.time_columns import is_serial, kind_of
+from arhmm_jax.data.tracks.time_columns import DAY_OF_YEAR, is_serial, kind_of, packed_seconds
 from arhmm_jax.errors import InputError
 
 _UNREADABLE = (
@@ -53,7 +53,7 @@ def read_times(
     if wall.dtype.kind == "m":
         _refuse_midnight(cells, wall, tracks, ledger)
         return Times(wall)
-    if movebank.is_in_utc(frame, names):
+    if movebank.is_in_utc(frame, names) or columns.says_utc(names[-1]):
         stamps = stamps._replace(offsets=np.nan_to_num(stamps.offsets))
 
     zone = own_zone if options.tz is None else options.tz
@@ -105,10 +105,12 @@ def _joined(
 ) -> Stamps:
     """A date, or year, month and day; then a time of day, or hour, minute and second."""
     cells = frame[names[0]]
-    if len(names) >= 3 and kind_of(cells) == "number":
-        parts = [_numbers(frame[name], options) for name in names[:3]]
-        calendar = pd.DataFrame(dict(zip(["year", "month", "day"], parts, strict=True)))
-        wall, rest = pd.to_datetime(calendar, errors="coerce").to_numpy(), names[3:]
+    if kind_of(cells) == "number" and (len(names) > 2 or _is_day_of_year(names[1])):
+        n_parts = 2 if _is_day_of_year(names[1]) else 3
+        wall, rest = (
+            _calendar([_numbers(frame[n], options) for n in names[:n_parts]]),
+            names[n_parts:],
+        )
     else:
         dates = cells.dt.tz_localize(None) if isinstance(cells.dtype, pd.DatetimeTZDtype) else cells
         wall, rest = _stamps(dates, options).wall, names[1:]
@@ -121,6 +123,8 @@ def _joined(
             count = _numbers(frame[name], options).to_numpy(float)
             if len(rest) == 1 and not (count >= 1).any():
                 count = 24 * count  # A spreadsheet's time of day is a share of the day.
+            elif len(rest) == 1 and (packed := packed_seconds(frame[name])) is not None:
+                count = packed / 3600
             count = np.where((count >= 0) & (count <= most), count, np.nan)
             clock = np.round(count * seconds * 1e3).astype("timedelta64[ms]")
         else:
@@ -131,6 +135,23 @@ def _joined(
         ledger.reject_cells(frame[name], needed & np.isnat(clock), remedy)
         wall = wall + clock
     return stamps._replace(wall=wall)
+
+
+def _is_day_of_year(name: Hashable) -> bool:
+    return bool(columns.matching([name], DAY_OF_YEAR))
+
+
+def _calendar(parts: list[pd.Series]) -> np.ndarray:
+    """From year, month and day, or from the year and its day."""
+    year, *within = parts
+    year = year.mask(year < 100, year + 2000)
+    month, day = within if len(within) == 2 else (1, 1)
+    dates = pd.to_datetime(
+        pd.DataFrame({"year": year, "month": month, "day": day}), errors="coerce"
+    )
+    if len(within) == 1:
+        dates += pd.to_timedelta(within[0].where(within[0].between(1, 366)) - 1, unit="D")
+    return dates.to_numpy()
 
 
 def _refuse_midnight(
@@ -149,7 +170,7 @@ def _refuse_daily_numbers(
     options: Options,
     ledger: Ledger,
 ) -> None:
-    """Nor can numbers such as 1430, which fall back when the date moves on."""
+    """Nor can hours such as 14.5, which fall back when the date moves on."""
     dates = columns.matching([c for c in frame.columns if c != times.name], columns.DATES)
     if dates and options.time is None:
         days = pd.Series(frame[dates[0]].array.factorize()[0], frame.index)

@@ -1,5 +1,6 @@
 """Times as plain numbers, and back."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+
+_UNITS = {
+    "ms|msec|milli.*": 1e3,
+    "s|secs?|seconds?": 1.0,
+    "mins?|minutes?": 1 / 60,
+    "h|hrs?|hours?": 1 / 3600,
+    "days?": 1 / 86400,
+    "frame.*": None,
+}
 
 
 @dataclass(frozen=True)
@@ -24,10 +34,14 @@ class Timescale:
 
     @cached_property
     def per_second(self) -> float | None:
-        """Numbers are taken as seconds, unless their size shows a finer count since 1970."""
-        if self.times is None:
-            return None
-        size = 0 if self.is_dated else abs(float(self.times.iloc[0]))
+        """Numbers are seconds, unless their name says, or their size shows a count since 1970."""
+        if self.times is None or self.is_dated:
+            return None if self.times is None else 1.0
+        words = re.findall("[a-z]+", str(self.times.name).lower())
+        for unit, per_second in _UNITS.items():
+            if any(re.fullmatch(unit, word) for word in words):
+                return per_second
+        size = abs(float(self.times.iloc[0]))
         return 1000.0 ** sum(size > limit for limit in (1e11, 1e14, 1e17))
 
     def clock(self, n_rows: int) -> Float[np.ndarray, " rows"]:
@@ -49,12 +63,7 @@ class Timescale:
         """A duration as `interval=` takes it."""
         if not self.is_dated:
             return f"{float(f'{duration:.4g}'):g}"
-        units = [("D", 86400), ("h", 3600), ("min", 60), ("s", 1)]
-        unit, length = next(
-            (unit, length)
-            for unit, length in units
-            if length == 1
-            or duration >= 5 * length
-            or abs(duration / length / max(round(duration / length), 1) - 1) < 0.005
-        )
-        return f"{float(f'{duration / length:.3g}'):g} {unit.replace('D', 'days')}"
+        counts = {"days": duration / 86400, "h": duration / 3600, "min": duration / 60}
+        neat = (u for u, n in counts.items() if n >= 5 or abs(n / max(round(n), 1) - 1) < 0.005)
+        unit = next(neat, "s")
+        return f"{float(f'{counts.get(unit, duration):.3g}'):g} {unit}"
