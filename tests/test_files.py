@@ -306,7 +306,9 @@ def test_the_index_is_that_of_the_file_in_pandas(read, tmp_path):
 
 def typed_table():
     numbers = {name: pd.to_numeric(TABLE[name]) for name in ("x", "y", "temp")}
-    return TABLE.assign(time=TIMES, note=TABLE["note"].replace("", None), **numbers)
+    return TABLE.assign(
+        time=TIMES.dt.as_unit("us"), note=TABLE["note"].replace("", None), **numbers
+    )
 
 
 def test_other_formats(read, tmp_path):

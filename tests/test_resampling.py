@@ -124,6 +124,8 @@ def test_a_relocation_starts_a_segment():
     tracks = ah.prepare(fixes, max_speed=11)
     assert_array_equal(tracks["segment"], [0] * 8 + [1] * 12)
     assert tracks["x"].notna().all()
+    in_milliseconds = fixes.assign(time=1_700_000_000_000 + 1000 * fixes["time"])
+    assert_array_equal(ah.prepare(in_milliseconds, max_speed=11)["segment"], tracks["segment"])
 
 
 @pytest.mark.parametrize("stand_in", [0, -9999])

@@ -230,6 +230,15 @@ def test_another_sensors_rows_do_not_set_the_interval():
     assert_allclose(ah.prepare(fixes)["step"][:-1], [250] * 19)
 
 
+def test_dates_that_a_spreadsheet_has_swapped_in_part():
+    days = pd.date_range("2024-06-01", periods=20)
+    fixes = walk([f"{day:%m/%d/%Y}" if day.day <= 12 else f"{day:%d/%m/%Y}" for day in days])
+    assert_refused(lambda: ah.prepare(fixes), "'06/01/2024'", "the other way round")
+    assert list(ah.prepare(walk(days.strftime("%d/%m/%Y")))["time"]) == list(
+        days.tz_localize("UTC")
+    )
+
+
 def test_a_temperature_is_not_taken_for_the_time():
     fixes = walk(pd.date_range("2024-06-01", periods=5), T=[3, 1, 2, 5, 4])
     tracks = ah.prepare(fixes.rename(columns={"time": "Date"}), max_gap="2d")

@@ -127,6 +127,16 @@ def _days(dates: pd.Series, name: object, order: DateOrder | None) -> np.ndarray
                 f"{option('date_order', key)}, and {other[i].astype('M8[D]')} with "
                 f"{option('date_order', other_key)}. Give the one that is right."
             )
+    # A spreadsheet swaps day and month in just those dates that allow it.
+    swapped = readings["mdy" if key == "dmy" else "dmy"]
+    swapped = np.where(np.isnat(swapped), days, swapped)
+    as_read, as_swapped = (np.diff(d) == np.timedelta64(1, "D") for d in (days, swapped))
+    if key != "ymd" and as_swapped.sum() > as_read.sum() + 2:
+        raise InputError(
+            f"In column {name!r}, some dates such as {dates[(as_swapped > as_read).argmax()]!r} seem "
+            "to have day and month the other way round than the rest, as after a spreadsheet has "
+            f"saved them. Use the original file, or insist with {option('date_order', key)}."
+        )
     return days
 
 

@@ -89,6 +89,7 @@ class Options:
 def _seconds(duration: Any) -> float:
     if isinstance(duration, str):  # pandas wants 1D but 1h.
         duration = re.sub(r"(?<![a-z])d\b", "D", duration.lower())
+        duration = re.sub(r"^\.", "0.", duration)
     return pd.Timedelta(duration) / pd.Timedelta(seconds=1)
 
 

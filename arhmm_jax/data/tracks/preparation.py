@@ -60,7 +60,7 @@ def prepare(
             `"nearest"` fixes, or `"linear"` interpolation.
         max_gap: The longest wait between two fixes of one segment. By default 10 intervals.
         max_speed: Fixes that are reached faster become missing. In the unit of the steps (metres
-            for degrees) per unit of the times.
+            for degrees) per second; without times in a known unit, per row or frame.
         tz: The zone of times that name none, such as `"Europe/Berlin"`. By default UTC.
         date_order: `"dmy"`, `"mdy"` or `"ymd"`, where dates could be read in several ways.
         decimal: `"."` or `","`, where numbers in text could be read in both ways.
@@ -132,5 +132,6 @@ def _cleaned(fixes: Fixes, records: Records, options: Options, ledger: Ledger) -
             ledger.require_rows(len(fixes := fixes.without(missing)))
         fixes = evened(fixes)
     if options.max_speed is not None:
-        fixes = cleaning.without_jumps(fixes, surface, options.max_speed, ledger)
+        limit = options.max_speed / (Timescale(records.times).per_second or 1)
+        fixes = cleaning.without_jumps(fixes, surface, limit, ledger)
     return fixes

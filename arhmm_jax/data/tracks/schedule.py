@@ -84,7 +84,7 @@ def irregularity(
             f"The fixes have no regular interval. Half of the waits between them are from "
             f"{spelled(lower)} to {spelled(upper)}, around {spelled(median)}, and nine in ten from "
             f"{spelled(low)} to {spelled(high)}."
-        ), upper
+        ), upper if upper > 1.3 * median else median
     if (other := _other_rate(fixes, waits, interval)) is not None:
         row, rate, usual = other
         return (

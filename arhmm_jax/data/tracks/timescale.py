@@ -64,6 +64,7 @@ class Timescale:
         if not self.is_dated:
             return f"{float(f'{duration:.4g}'):g}"
         counts = {"days": duration / 86400, "h": duration / 3600, "min": duration / 60}
+        counts = {unit: n for unit, n in counts.items() if unit != "days" or n > 1.5}
         neat = (u for u, n in counts.items() if n >= 5 or abs(n / max(round(n), 1) - 1) < 0.005)
         unit = next(neat, "s")
         return f"{float(f'{counts.get(unit, duration):.3g}'):g} {unit}"
