@@ -43,7 +43,8 @@ def read_tracks(
     places = _through([(file, sheet.places) for file, sheet in sheets], starts)
     ledger = Ledger(places, settings.drop_bad, notes=[n for _, s in sheets for n in s.notes])
     records = joined(_records(sheets, starts, settings, ledger), ledger)
-    del sheets  # Their text takes more memory than the tracks will.
+    del sheets  # Their text takes more memory than the tracks will, and NumPy can use it next.
+    pa.default_memory_pool().release_unused()
     return tracks_from(records, pd.RangeIndex(starts[-1]), f" from {source}", settings, ledger)
 
 

@@ -132,8 +132,9 @@ def _days(dates: pd.Series, name: object, order: DateOrder | None) -> np.ndarray
     swapped = np.where(np.isnat(swapped), days, swapped)
     as_read, as_swapped = (np.diff(d) == np.timedelta64(1, "D") for d in (days, swapped))
     if key != "ymd" and as_swapped.sum() > as_read.sum() + 2:
+        example = dates[(as_swapped > as_read).argmax()].strip()
         raise InputError(
-            f"In column {name!r}, some dates such as {dates[(as_swapped > as_read).argmax()]!r} seem "
+            f"In column {name!r}, some dates such as {example!r} seem "
             "to have day and month the other way round than the rest, as after a spreadsheet has "
             f"saved them. Use the original file, or insist with {option('date_order', key)}."
         )

@@ -14,6 +14,7 @@ from arhmm_jax.data.table import first_rows
 
 Flags = Bool[np.ndarray, " rows"]
 Positions = Int[np.ndarray, " rows"]
+Values = Float[np.ndarray, " rows"]
 
 ADDED = -1
 
@@ -30,9 +31,9 @@ class Fixes:
 
     rows: Positions
     runs: Positions
-    clock: Float[np.ndarray, " rows"]
-    x: Float[np.ndarray, " rows"]
-    y: Float[np.ndarray, " rows"]
+    clock: Values
+    x: Values
+    y: Values
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,31 +53,27 @@ class Fixes:
         return first_rows(self.runs)
 
     @cached_property
-    def waits(self) -> Float[np.ndarray, " rows"]:
+    def waits(self) -> Values:
         """The time since the fix before, which is infinite for the first of a run."""
         waits = np.empty(len(self))
         np.subtract(self.clock[1:], self.clock[:-1], out=waits[1:])
         waits[self.first] = np.inf
         return waits
 
-    def in_order(self) -> "Fixes":
-        """Sorted by run and time. Ties keep their order."""
-        fixes = self
-        if (self.runs[1:] < self.runs[:-1]).any():
-            fixes = self[_stable_order(self.runs)]
-        if fixes.waits.min() >= 0:
-            return fixes
-
-        def order(rows: slice) -> Positions:
-            by_time = np.argsort(fixes.clock[rows], kind="stable")
-            return rows.start + by_time[_stable_order(fixes.runs[rows][by_time])]
-
-        # A few runs at a time stay in the cache.
-        starts = np.flatnonzero(fixes.first)
-        edges = [*starts[first_rows(starts // SLICE_ROWS)], len(fixes)]
-        return fixes[
-            np.concatenate(on_all_cores(order, [*starmap(slice, pairwise(edges))], len(fixes)))
-        ]
+    @staticmethod
+    def in_order(runs: Positions, clock: Values, x: Values, y: Values) -> "Fixes":
+        """A table's rows, sorted by run and time. Ties keep their order."""
+        rows = None
+        if (runs[1:] < runs[:-1]).any():
+            rows, sizes = _stable_order(runs), np.bincount(runs)
+            runs, clock = np.arange(len(sizes), dtype=runs.dtype).repeat(sizes), clock[rows]
+        if ((clock[1:] < clock[:-1]) & (runs[1:] == runs[:-1])).any():
+            by_time = _order_within(runs, clock)
+            rows, clock = by_time if rows is None else rows[by_time], clock[by_time]
+        if rows is None:
+            return Fixes(np.arange(len(runs)), runs, clock, x, y)
+        x, y = on_all_cores(lambda values: values[rows], [x, y], len(rows))
+        return Fixes(rows, runs, clock, x, y)
 
     def without(self, unwanted: Flags) -> "Fixes":
         return self[~unwanted] if unwanted.any() else self
@@ -91,6 +88,20 @@ def numbered(first: Flags, dtype: type = np.int64) -> Positions:
     """Number the runs that begin at `first`, from 0."""
     starts = np.flatnonzero(first)
     return np.arange(len(starts), dtype=dtype).repeat(np.diff(starts, append=len(first)))
+
+
+def _order_within(runs: Positions, clock: Values) -> Positions:
+    """Sort rising runs by time, a few at once, which stay in the cache."""
+    order = np.empty(len(runs), np.int64)
+
+    def sort(rows: slice) -> None:
+        by_time = np.argsort(clock[rows], kind="stable")
+        order[rows] = rows.start + by_time[_stable_order(runs[rows][by_time])]
+
+    starts = np.flatnonzero(first_rows(runs))
+    edges = [*starts[first_rows(starts // SLICE_ROWS)], len(runs)]
+    on_all_cores(sort, [*starmap(slice, pairwise(edges))], len(runs))
+    return order
 
 
 def _stable_order(codes: Positions) -> Positions:

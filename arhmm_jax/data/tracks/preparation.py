@@ -90,12 +90,10 @@ def tracks_from(
     """`labels` has an entry for each row of the input, which `source` names in the summary."""
     ledger.require_rows(len(records))
     ledger, scale = ledger.among(records.others.index), Timescale(records.times)
-    clock = scale.clock(len(records))
-    fixes = Fixes(np.arange(len(records)), records.runs, clock, records.x, records.y).in_order()
-    if scale.times is None:
-        fixes = replace(fixes, clock=clock)  # Rows that follow each other once sorted are regular.
-    fixes = _cleaned(fixes, records, options, ledger)
-    result = regular(fixes, records.surface, scale, options, ledger)
+    # Each stage's fixes are let go as soon as the next has its own.
+    result = regular(
+        _cleaned(records, scale, options, ledger), records.surface, scale, options, ledger
+    )
     ledger.require_rows(len(result.fixes))
     tracks = assembled(records, result, scale, labels)
     facts = summary(tracks, records, result, scale, ledger, source, len(labels))
@@ -106,7 +104,10 @@ def tracks_from(
     return tracks
 
 
-def _cleaned(fixes: Fixes, records: Records, options: Options, ledger: Ledger) -> Fixes:
+def _cleaned(records: Records, scale: Timescale, options: Options, ledger: Ledger) -> Fixes:
+    fixes = Fixes.in_order(records.runs, scale.clock(len(records)), records.x, records.y)
+    if scale.times is None:  # Rows that follow each other once sorted are regular.
+        fixes = replace(fixes, clock=scale.clock(len(records)))
     surface, x, y = records.surface, records.used["x"][0], records.used["y"][0]
     if surface is not None:
         fixes = cleaning.without_stand_ins(fixes, surface, ledger)
@@ -132,6 +133,6 @@ def _cleaned(fixes: Fixes, records: Records, options: Options, ledger: Ledger) -
             ledger.require_rows(len(fixes := fixes.without(missing)))
         fixes = evened(fixes)
     if options.max_speed is not None:
-        limit = options.max_speed / (Timescale(records.times).per_second or 1)
+        limit = options.max_speed / (scale.per_second or 1)
         fixes = cleaning.without_jumps(fixes, surface, limit, ledger)
     return fixes

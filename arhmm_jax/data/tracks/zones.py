@@ -91,5 +91,6 @@ def refuse_repeated_hour(fixes: Fixes, times: pd.Series, ledger: Ledger) -> None
             raise InputError(
                 f"Fixes crowd together at {wall[twice].iloc[0]} in "
                 f"{ledger.place(wall.index[twice][0])}, as local times do when clocks go back. "
-                f"Give their time zone, such as {option('tz', 'Europe/Berlin')}, or 'UTC' if it never changes."
+                f"Give their time zone, such as {option('tz', 'Europe/Berlin')}, or 'UTC' if the "
+                "logger's clock never changes."
             )
