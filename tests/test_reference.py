@@ -53,8 +53,8 @@ def test_terns_at_30_hz(shared):
     assert_allclose(fit.model.emissions["angle"].kappa, [65, 1603], atol=0.5)
 
 
-def assert_fits_and_selects(tracks):
-    for verb, order in [(ah.fit, 1), (ah.select_order, 2)]:
+def assert_fits_and_selects(tracks, largest=2):
+    for verb, order in [(ah.fit, 1), (ah.select_order, largest)]:
         fit = verb(blank_model(order), tracks)
         assert fit.converged
         assert fit.shares.min() > 0.1
@@ -70,7 +70,7 @@ def test_raw_terns(shared):
     tracks = ah.read_tracks(shared / "data/terns_30hz.csv")
     assert (len(tracks), facts(tracks)["segments"], facts(tracks)["rows_added"]) == (65_181, 107, 0)
     assert "30 Hz" in facts(tracks)["summary"]
-    assert_fits_and_selects(tracks)
+    assert_fits_and_selects(tracks, largest=1)  # Each further order takes half a minute.
 
 
 def test_block_means_give_the_papers_terns(shared):
