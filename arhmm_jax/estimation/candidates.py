@@ -92,11 +92,9 @@ class Candidate:
 
     @cached_property
     def rounding(self) -> Float[np.ndarray, "responses states"]:
-        """The relative spreads that rounding alone would give these states."""
-        grid = self.problem.grid
-        return (
-            grid.floors(self.model, self.coverage.levels) if grid else np.zeros(self._sizes.shape)
-        )
+        """The relative spreads that rounding alone would give these states, which are on a grid."""
+        assert self.problem.grid is not None
+        return self.problem.grid.floors(self.model, self.coverage.levels)
 
     def as_narrow_as(self, spreads: Float[np.ndarray, "responses states"]) -> Cells:
         limit = Spread.coordinate(self.problem.coordinates.from_cells(spreads))

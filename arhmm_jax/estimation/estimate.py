@@ -35,7 +35,9 @@ class Estimate(Criteria):
         if permutation is None:
             permutation = choice.numbering(winner, outcome.candidates[0], problem.model)
         model = winner.fitted.renumbered(permutation)
-        rounded = winner.as_narrow_as(winner.rounding)
+        rounded = np.zeros_like(winner.uninformed)
+        if problem.grid:
+            rounded = winner.as_narrow_as(winner.rounding)
         return cls(
             **vars(winner.criteria),
             model=model,

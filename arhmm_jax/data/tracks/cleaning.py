@@ -60,6 +60,12 @@ def refuse_alternating(fixes: Fixes) -> None:
         )
 
 
+def without_missing(fixes: Fixes, ledger: Ledger) -> Fixes:
+    missing = np.isnan(fixes.x)
+    ledger.leave_out("without a position", missing.sum())
+    return fixes.without(missing)
+
+
 def without_duplicates(fixes: Fixes, ledger: Ledger) -> Fixes:
     """Keep the first of the fixes at one time and place. One without a position is a repeat too."""
     again = fixes.waits == 0

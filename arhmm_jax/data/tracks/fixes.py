@@ -39,6 +39,8 @@ class Fixes:
         return len(self.rows)
 
     def __getitem__(self, which: Flags | Positions | slice) -> "Fixes":
+        if isinstance(which, slice):  # Views are not worth starting threads for.
+            return Fixes(*(getattr(self, field.name)[which] for field in fields(self)))
         return self.map(lambda column, _: column[which])
 
     def map(self, change: Callable[[np.ndarray, str], np.ndarray]) -> "Fixes":

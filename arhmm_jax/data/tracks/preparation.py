@@ -127,10 +127,9 @@ def _cleaned(records: Records, scale: Timescale, options: Options, ledger: Ledge
     if options.id is None and not records.used["id"]:
         cleaning.refuse_alternating(fixes)
     if records.times is not None:
-        missing = np.isnan(fixes.x)
-        if 2 * np.count_nonzero(missing) > len(fixes):  # They are another sensor's, at its rate.
-            ledger.leave_out("without a position", missing.sum())
-            ledger.require_rows(len(fixes := fixes.without(missing)))
+        if 2 * np.count_nonzero(np.isnan(fixes.x)) > len(fixes):  # Another sensor's, at its rate.
+            fixes = cleaning.without_missing(fixes, ledger)
+            ledger.require_rows(len(fixes))
         fixes = evened(fixes)
     if options.max_speed is not None:
         limit = options.max_speed / (scale.per_second or 1)

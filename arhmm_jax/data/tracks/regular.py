@@ -6,6 +6,7 @@ import numpy as np
 
 from arhmm_jax.data.geometry import Surface
 from arhmm_jax.data.tracks import gaps, resampling, schedule
+from arhmm_jax.data.tracks.cleaning import without_missing
 from arhmm_jax.data.tracks.fixes import ADDED, Fixes
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import Options, option
@@ -55,7 +56,7 @@ def regular(
         result = _interpolated(fixes, surface, interval, max(max_gap, 1.4 * wait), ledger)
     elif options.resample == "nearest":
         tolerance = float(np.clip(wait / interval, *resampling.NEAR))
-        fixes = _thinned(_known(fixes, ledger), interval, tolerance, _BETWEEN, ledger)
+        fixes = _thinned(without_missing(fixes, ledger), interval, tolerance, _BETWEEN, ledger)
         result = Regular(fixes, interval, "nearest fixes")
     elif interval > 1.45 * wait:
         result = _averaged(fixes, surface, interval, wait, max_gap, options, ledger)
@@ -90,12 +91,6 @@ def _require_regular(
         )
 
 
-def _known(fixes: Fixes, ledger: Ledger) -> Fixes:
-    missing = np.isnan(fixes.x)
-    ledger.leave_out("without a position", missing.sum())
-    return fixes.without(missing)
-
-
 def _thinned(fixes: Fixes, interval: float, tolerance: float, why: str, ledger: Ledger) -> Fixes:
     soon = fixes.waits < (1 - tolerance) * interval
     if not soon.any():
@@ -112,7 +107,7 @@ def _interpolated(
     fixes: Fixes, surface: Surface | None, interval: float, max_gap: float, ledger: Ledger
 ) -> Regular:
     assert surface is not None
-    fixes = _known(fixes, ledger)
+    fixes = without_missing(fixes, ledger)
     made = resampling.interpolated(
         fixes.cut_before(fixes.waits > 1.02 * max_gap), surface, interval
     )
