@@ -19,17 +19,6 @@ def solve_positive_definite(
     return _unbatched_on_cpu(solve, matrix, vector)
 
 
-def solve(matrix: Float[Array, "n n"], vector: Float[Array, " n"]) -> Float[Array, " n"]:
-    """For a small matrix. One inverse serves the solution and all its derivatives."""
-    inverse = _unbatched_on_cpu(jnp.linalg.inv, jax.lax.stop_gradient(matrix))
-    return jax.lax.custom_linear_solve(
-        lambda x: jnp.sum(matrix * x, axis=1),
-        vector,
-        lambda _, b: jnp.sum(inverse * b, axis=1),
-        lambda _, b: jnp.sum(inverse.T * b, axis=1),
-    )
-
-
 def _unbatched_on_cpu(function: Callable[..., Values], *arguments: Values) -> Values:
     """A batched LAPACK call waits for threads of the pool that it runs in, so programs that run at
     the same time can wait for each other forever."""

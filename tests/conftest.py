@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -19,6 +20,16 @@ def shared():
     if not folder:
         pytest.skip("ARHMM_REFERENCE_DIR does not point at the reference data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def peers(shared):
+    return json.loads((shared / "reference/peers.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def haggis(shared):
+    return ah.read_tracks(shared / "data/haggis.csv")
 
 
 @pytest.fixture

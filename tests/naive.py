@@ -44,8 +44,41 @@ def _initials(model):
         return [model.initial]
     if model.initial == "per_track":
         return np.eye(model.n_states)
-    vector = np.abs(linalg.null_space(model.tpm.T - np.eye(model.n_states), rcond=1e-12)[:, 0])
-    return [np.where(vector > 1e-14, vector, 0) / vector.sum()]
+    return [stationary(model.tpm)]
+
+
+def stationary(tpm):
+    vector = np.abs(linalg.null_space(tpm.T - np.eye(len(tpm)), rcond=1e-12)[:, 0])
+    return np.where(vector > 1e-14, vector, 0) / vector.sum()
+
+
+def forward(densities, tpms):
+    """One segment's log-likelihood, from its log-densities and the matrix into each row."""
+    tpms = np.broadcast_to(tpms, (len(densities), *np.shape(tpms)[-2:]))
+    shifts = densities.max(axis=1)
+    weights = np.exp(densities - shifts[:, None])
+    factors = np.concatenate([[np.diag(stationary(tpms[0]))], tpms[1:]]) * weights[:, None]
+    total = shifts.sum()
+    while len(factors) > 1:
+        sizes = factors.sum(axis=(1, 2))
+        total, factors = total + np.log(sizes).sum(), factors / sizes[:, None, None]
+        odd = factors[len(factors) // 2 * 2 :]
+        factors = np.concatenate([factors[:-1:2] @ factors[1::2], odd])
+    return total + np.log(factors.sum())
+
+
+def all_paths(densities, tpms, initials=None):
+    """One segment's log-likelihood, best path and state probabilities, by enumeration."""
+    n_rows, n_states = densities.shape
+    tpms, rows = np.broadcast_to(tpms, (n_rows, n_states, n_states)), np.arange(n_rows)
+    paths = np.array(list(itertools.product(range(n_states), repeat=n_rows)))
+    weights = densities[rows, paths].sum(axis=1)
+    weights += _log(tpms)[rows[1:], paths[:, :-1], paths[:, 1:]].sum(axis=1)
+    initials = [stationary(tpms[0])] if initials is None else initials
+    weights = max((weights + _log(own)[paths[:, 0]] for own in initials), key=special.logsumexp)
+    in_state = paths[..., None] == np.arange(n_states)
+    probabilities = np.einsum("p,pts->ts", special.softmax(weights), in_state)
+    return special.logsumexp(weights), paths[weights.argmax()], probabilities
 
 
 def path_weight(model, tracks, path):
@@ -61,18 +94,10 @@ def path_weight(model, tracks, path):
 
 def enumerate_paths(model, tracks):
     """The log-likelihood, the best path and the state probabilities, from all paths."""
-    total, best, probabilities = 0.0, [], []
-    for _, segment in tracks.groupby("id", sort=False):
-        paths = np.array(list(itertools.product(range(model.n_states), repeat=len(segment))))
-        weights = log_densities(model, segment)[np.arange(len(segment)), paths].sum(axis=1)
-        weights += _log(model.tpm)[paths[:, :-1], paths[:, 1:]].sum(axis=1)
-        options = [weights + _log(initial)[paths[:, 0]] for initial in _initials(model)]
-        weights = max(options, key=special.logsumexp)
-        total += special.logsumexp(weights)
-        best.append(paths[weights.argmax()])
-        in_state = paths[..., None] == np.arange(model.n_states)
-        probabilities.append(np.einsum("p,pts->ts", special.softmax(weights), in_state))
-    return total, np.concatenate(best), np.concatenate(probabilities)
+    segments = (log_densities(model, own) for _, own in tracks.groupby("id", sort=False))
+    found = [all_paths(densities, model.tpm, _initials(model)) for densities in segments]
+    totals, best, probabilities = zip(*found, strict=True)
+    return sum(totals), np.concatenate(best), np.concatenate(probabilities)
 
 
 def forward_backward(model, segment):

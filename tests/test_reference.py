@@ -1,7 +1,5 @@
 """Agreement with the paper, moveHMM, hmmTMB and TMB on real tracks."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,16 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import arhmm_jax as ah
 from tests.fixes import facts
 from tests.models import blank_model
-
-
-@pytest.fixture(scope="module")
-def peers(shared):
-    return json.loads((shared / "reference/peers.json").read_text())
-
-
-@pytest.fixture(scope="module")
-def haggis(shared):
-    return ah.read_tracks(shared / "data/haggis.csv")
 
 
 def estimates(fit):

@@ -9,6 +9,7 @@ import typer
 import arhmm_jax as ah
 from arhmm_jax.command import example, outputs
 from arhmm_jax.data.files.sources import files_in
+from arhmm_jax.data.formulas.parsing import parsed
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.model.family import MAX_ORDER
 from arhmm_jax.model.hmm import MAX_STATES
@@ -49,6 +50,9 @@ def fit(
     max_order: Annotated[
         int | None, typer.Option(help="Choose each state's orders by BIC, up to this.")
     ] = None,
+    transitions: Annotated[
+        str | None, _option("FORMULA", "Covariates of the transitions: 'temp + s(slope)'.")
+    ] = None,
     starts: Annotated[int | None, typer.Option(help="How many starts, if not automatic.")] = None,
     seed: Seed = 0,
     id: Annotated[str | None, _column("track names, or none")] = None,
@@ -88,6 +92,8 @@ def fit(
         raise InputError("--order fixes the order and --max-order chooses it. Give one of them.")
     if starts is not None:
         whole_number("--starts", starts, 1)
+    if transitions is not None:
+        parsed(transitions)
     outputs.check_folder(out, files := files_in(files))
     tracks = ah.read_tracks(
         files,
@@ -106,7 +112,8 @@ def fit(
         encoding=encoding,
         drop_bad=drop_bad,
     )
-    result, _ = _analyse(tracks, states, order, starts, seed, out, select=max_order is not None)
+    model = _model(states, order, transitions)
+    result, _ = _analyse(model, tracks, starts, seed, out, select=max_order is not None)
     if not result.converged:
         raise typer.Exit(NOT_CONVERGED)
 
@@ -117,22 +124,26 @@ def demo(out: Out = Path("arhmm-demo"), seed: Seed = 0) -> None:
     outputs.check_folder(out, [])
     print("These tracks are simulated, from estimates for terns filmed at sea (Stoye et al.).")
     tracks = example.tern_tracks(seed)
-    _, decoded = _analyse(tracks, 2, 1, None, seed, out)
+    _, decoded = _analyse(_model(2, 1), tracks, None, seed, out)
     accuracy = (decoded["state"] == tracks["true_state"]).mean()
     print(f"Decoding accuracy: {accuracy:.1%} of {len(tracks):,} simulated states recovered.")
 
 
+def _model(states: int, order: int, transitions: str | None = None) -> ah.HMM:
+    emissions = {"step": ah.Gamma(order=order), "angle": ah.VonMises(order=order)}
+    return ah.HMM(states, emissions, transitions=transitions)
+
+
 def _analyse(
+    model: ah.HMM,
     tracks: pd.DataFrame,
-    states: int,
-    order: int,
     starts: int | None,
     seed: int,
     out: Path,
     *,
     select: bool = False,
 ) -> tuple[ah.Fit, pd.DataFrame]:
-    model = ah.HMM(states, {"step": ah.Gamma(order=order), "angle": ah.VonMises(order=order)})
+    states, order = model.n_states, max(model.n_lags)
     orders = f"orders up to {order}" if select else f"order {order}"
     print(f"\nFitting {counted(states, 'state')} of {orders} ...", flush=True)
     verb = ah.select_order if select else ah.fit

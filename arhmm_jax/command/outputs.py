@@ -9,6 +9,7 @@ import pandas as pd
 
 from arhmm_jax import plot
 from arhmm_jax.command.spreadsheet import write_table
+from arhmm_jax.data.formulas.designs import fitted_covariates
 from arhmm_jax.data.table import with_columns_first
 from arhmm_jax.errors import InputError
 from arhmm_jax.results.fit import Fit
@@ -16,7 +17,9 @@ from arhmm_jax.results.selection import Selection
 
 STATES, PARAMETERS, MAP = "states.csv", "parameters.csv", "map.png"
 ORDERS, PATH = "orders.csv", "path.png"
-NAMES = STATES, PARAMETERS, MAP, ORDERS, PATH
+COEFFICIENTS, SMOOTHS, EFFECTS = "coefficients.csv", "smooths.csv", "effects.png"
+NAMES = STATES, PARAMETERS, MAP, ORDERS, PATH, COEFFICIENTS, SMOOTHS, EFFECTS
+MOST_EFFECTS = 8
 
 
 def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
@@ -48,6 +51,11 @@ def write(fit: Fit, decoded: pd.DataFrame, folder: Path) -> list[str]:
         if isinstance(fit, Selection):
             write_table(fit.candidates, new / ORDERS)
             _write_path(fit, new / PATH)
+        if fit.model.regressions:
+            write_table(fit.coefficients, new / COEFFICIENTS)
+            _write_effects(fit, new / EFFECTS)
+        if fit.model.is_penalised:
+            write_table(fit.smooths, new / SMOOTHS)
         written = [name for name in NAMES if (new / name).exists()]
         _swap(new, folder)
     return written
@@ -84,4 +92,15 @@ def _write_path(selection: Selection, path: Path) -> None:
     figure = Figure(figsize=(12, 5), layout="constrained")
     plot.coefficients(selection, ax=figure.add_subplot(1, 2, 1))
     plot.criteria(selection, ax=figure.add_subplot(1, 2, 2))
+    figure.savefig(path, dpi=150)
+
+
+def _write_effects(fit: Fit, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    names = list(fitted_covariates(*fit.model.regressions))[:MOST_EFFECTS]
+    figure = Figure(figsize=(11, 3.8 * len(names)), layout="constrained")
+    for name, axes in zip(names, figure.subplots(len(names), 2, squeeze=False), strict=True):
+        plot.effect(fit, "tpm", name, ax=axes[0])
+        plot.effect(fit, "stationary", name, ax=axes[1])
     figure.savefig(path, dpi=150)

@@ -9,11 +9,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+import pandas as pd
+from jaxtyping import Bool, Complex, Float
 
 from arhmm_jax.data.slices import in_slices
 
 Rows = Float[np.ndarray, "*tracks rows"]
+Moves = Complex[np.ndarray, "*tracks rows"]
 Points = Float[np.ndarray, "axes rows"]
 
 
@@ -30,6 +32,11 @@ class Surface(ABC):
 
     @abstractmethod
     def unembed(self, points: Points) -> tuple[Rows, Rows]: ...
+
+    def moves(self, x: Rows, y: Rows, first: Bool[np.ndarray, " rows"]) -> Moves:
+        """Each step as `dx + i dy`, along axes that the track carries with it."""
+        step, angle = self.steps_and_angles(x, y, first)
+        return moves_of(step, np.nan_to_num(angle))
 
     def steps_and_angles(
         self, x: Rows, y: Rows, first: Bool[np.ndarray, " rows"]
@@ -103,15 +110,26 @@ class Globe(Surface):
 PLANE, GLOBE = Plane(), Globe()
 
 
+def surface_of(tracks: pd.DataFrame) -> Surface:
+    """In prepared tracks, `lon` repeats `x` if the positions are degrees."""
+    return GLOBE if "lon" in tracks.columns and tracks["x"].equals(tracks["lon"]) else PLANE
+
+
 def without_undefined_turns(step: Rows, angle: Rows) -> Rows:
     undefined = step == 0
     undefined[..., 1:] |= step[..., :-1] == 0
     return np.where(undefined, np.nan, angle)
 
 
-def positions(step: Rows, angle: Rows) -> tuple[Rows, Rows]:
-    """The fixes of tracks that start at the origin, having arrived there along the x axis."""
-    moves = step * np.exp(1j * np.cumsum(angle, axis=-1))
+def moves_of(step: Rows, angle: Rows) -> Moves:
+    """Each step as `dx + i dy`, for tracks that have arrived along the x axis."""
+    return step * np.exp(1j * np.cumsum(angle, axis=-1))
+
+
+def positions(moves: Moves, first: Bool[np.ndarray, " rows"] | None) -> tuple[Rows, Rows]:
+    """The fixes of tracks that start at the origin, and again in each `first` row."""
     fixes = np.zeros_like(moves)
     fixes[..., 1:] = np.cumsum(moves[..., :-1], axis=-1)
+    if first is not None:
+        fixes = fixes - fixes[..., first][..., first.cumsum() - 1]
     return fixes.real, fixes.imag

@@ -8,9 +8,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from arhmm_jax.data.responses import Positions, Responses, table_for
+from arhmm_jax.data.responses import (
+    Positions,
+    Responses,
+    read_responses,
+    response_columns,
+    table_for,
+)
 from arhmm_jax.data.table import absent, find_column, group_codes
 from arhmm_jax.errors import InputError
+from arhmm_jax.model.families.categorical import Categorical
+from arhmm_jax.model.families.random_walk import RandomWalk
 from arhmm_jax.model.hmm import HMM
 
 By = str | list[str]
@@ -43,7 +51,7 @@ class Groups:
         keys = table[columns]
         if any(keys[column].hasnans for column in columns):
             # The rows that pad a gap have nothing of their own, and stay with the one before them.
-            padding = table[list(model.responses)].isna().all(axis=1).to_numpy()
+            padding = table[response_columns(model)].isna().all(axis=1).to_numpy()
             keys = keys.apply(lambda cells: cells.mask(cells.isna() & padding, cells.ffill().array))
         codes = group_codes(keys, columns)
         rows = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
@@ -54,17 +62,21 @@ class Groups:
         ]
         return cls(model, table, by, keys, dict(zip(labels, rows, strict=True)))
 
-    def responses(self, label: Hashable) -> Responses:
+    def read(self, label: Hashable, model: HMM, *, adapt: bool) -> tuple[HMM, Responses]:
+        """One group, as `read_responses` would read it alone."""
         rows = self.rows[label]
         if self._whole is None:
-            return Responses.of(self.model, self.table.iloc[rows])
-        return self._whole.part(rows)
+            return read_responses(model, self.table.iloc[rows], adapt=adapt)
+        return self._whole.part(rows).completed(model, adapt=adapt)
 
     @cached_property
     def _whole(self) -> Responses | None:
-        """All groups read at once, unless some cell is unreadable: that must fail only its own."""
+        """All groups read at once, unless some cell is unreadable, which must fail only its own, or
+        a row's value depends on the others."""
+        if any(isinstance(family, Categorical | RandomWalk) for family in self.model.families):
+            return None
         try:
-            return Responses.of(self.model, self.table)
+            return Responses.of(self.model, self.table)[1]
         except InputError:
             return None
 

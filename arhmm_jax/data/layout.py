@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 
 from arhmm_jax.data.capacity import capacity, rounded_up
+from arhmm_jax.model.regression import Size
 
 BLOCK_ROWS = 504
 """On a CPU: enough to hide the cost of a loop step, few enough for the cache, and no power of two,
@@ -35,11 +36,13 @@ class Shape(NamedTuple):
 
     n_states: int
     n_lags: tuple[int, ...]
+    sizes: tuple[Size, ...] = ()
 
     @property
     def row_bytes(self) -> int:
         """Roughly the intermediate results of one row: its scores, filters and probabilities."""
-        return 8 * self.n_states * (self.n_states + sum(p + 4 for p in self.n_lags) + 16)
+        effects = sum(s.n_predictors * (s.n_dense + 6) * (s.n_grouped + 1) for s in self.sizes)
+        return 8 * self.n_states * (self.n_states + sum(p + 4 for p in self.n_lags) + 16 + effects)
 
 
 def accelerated() -> bool:

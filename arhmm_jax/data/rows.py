@@ -9,7 +9,7 @@ from jaxtyping import Bool, Int8
 
 from arhmm_jax.data.layout import BLOCK_ROWS, Layout, Shape
 from arhmm_jax.data.responses import Observations
-from arhmm_jax.model.encoded import Blocks, LagsNeeded, Series
+from arhmm_jax.model.encoded import Blocks, Design, LagsNeeded, Series
 from arhmm_jax.model.family import MAX_ORDER, Column, Family
 from arhmm_jax.model.hmm import HMM
 
@@ -24,13 +24,16 @@ class Rows:
     series: dict[str, Series]
     restart: Bool[np.ndarray, " rows"]
     shape: Shape
+    designs: dict[str, Design]
+    known: Int8[np.ndarray, " rows"] | None
     _kept: dict[tuple[Layout, bool], Blocks] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: HMM, observations: Observations) -> Self:
-        values, first = observations
+        values, first, designs, known = observations
         series = {name: _series(f, values[name], first) for name, f in model.emissions.items()}
-        return cls(series, first, Shape(model.n_states, model.n_lags))
+        shape = Shape(model.n_states, model.n_lags, tuple(r.size for r in model.regressions))
+        return cls(series, first, shape, dict(designs), known)
 
     def __len__(self) -> int:
         return len(self.restart)
@@ -49,7 +52,8 @@ class Rows:
             return Series(tuple(x[with_lags] for x in series.features), run)
 
         series = {response: sampled(series) for response, series in self.series.items()}
-        return Rows(series, self.restart[chosen] | (within == 0), self.shape)
+        others = jax.tree.map(lambda x: x[..., chosen], (self.designs, self.known))
+        return Rows(series, self.restart[chosen] | (within == 0), self.shape, *others)
 
     def count_scored(self, lags_needed: LagsNeeded) -> int:
         """The number of rows in which some response is scored in some state."""
@@ -67,11 +71,20 @@ class Rows:
             blocks[n_full : n_full + 1, : len(rest)] = rest
             return blocks
 
+        def cut_each(x: np.ndarray) -> np.ndarray:
+            blocks = np.zeros((layout.n_blocks, *x.shape[:-1], step), x.dtype)
+            whole, rest = np.split(x, [n_full * step], axis=-1)
+            blocks[:n_full] = np.moveaxis(whole.reshape(*x.shape[:-1], n_full, step), -2, 0)
+            blocks[n_full : n_full + 1, ..., : rest.shape[-1]] = rest
+            return blocks
+
         series = {
             response: Series(tuple(cut(x, x[-1]) for x in s.features), cut(s.run, 0))
             for response, s in self.series.items()
         }
-        return Blocks(series, cut(self.restart, True), cut(np.zeros(len(self), bool), True))
+        restart, padded = cut(self.restart, True), cut(np.zeros(len(self), bool), True)
+        known = None if self.known is None else cut(np.ascontiguousarray(self.known), -1)
+        return Blocks(series, restart, padded, jax.tree.map(cut_each, self.designs), known)
 
     def kept_in_blocks(self, layout: Layout, *, on_device: bool) -> Blocks:
         """The blocks, made once for all the calls that read them."""
@@ -85,9 +98,9 @@ class Rows:
 
 def _series(family: Family, x: Column, restart: Bool[np.ndarray, " rows"]) -> Series:
     missing = np.isnan(x)
-    filler = 1.0 if missing.all() else x[missing.argmin()]
-    values = np.concatenate([np.full(family.n_lags, filler), x])
-    values[family.n_lags :][missing] = filler
+    filler = 0.5 if missing.all() else x[missing.argmin()]
+    values = np.concatenate([np.full(family.reach, filler), x])
+    values[family.reach :][missing] = filler
     return Series(family.features(values), _runs(missing, restart))
 
 

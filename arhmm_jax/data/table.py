@@ -1,5 +1,6 @@
 """A user's table: finding its columns, reading numbers from them, and pointing at its cells."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
 from os import PathLike
@@ -10,6 +11,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from arhmm_jax.errors import InputError
+from arhmm_jax.wording import as_label
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -93,6 +95,33 @@ def numbers(
         refuse_cells(frame, column, (parsed.isna() & cells.notna()).to_numpy(), remedy, track)
         cells = parsed
     return cells.to_numpy(np.float64, copy=True, na_value=np.nan)
+
+
+def labels(cells: pd.Series) -> pd.Categorical:
+    """A column as the names of its categories, sorted unless it has an order of its own."""
+    codes, found = cells.array.factorize()
+    names = [as_label(value) for value in found.tolist()]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        present = {*names} - {""}
+        levels = [
+            name for name in dict.fromkeys(map(as_label, cells.cat.categories)) if name in present
+        ]
+    else:
+        levels = sorted({*names} - {""}, key=_with_numbers_in_order)
+    merged = np.append(
+        pd.Index(levels, dtype=object).get_indexer(pd.Index(names, dtype=object)), -1
+    )
+    return pd.Categorical.from_codes(merged[codes], pd.Index(levels, dtype=object), validate=False)
+
+
+def _with_numbers_in_order(name: str) -> tuple[str, str]:
+    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
+
+
+def sequences(frame: pd.DataFrame) -> tuple[Int[np.ndarray, " rows"], Hashable | None]:
+    """A number for each row's segment, and the column that names the tracks."""
+    keys = [key for name in ("id", "segment") if (key := find_column(frame, [name])) is not None]
+    return group_codes(frame, keys), keys[0] if keys else None
 
 
 def group_codes(frame: pd.DataFrame, columns: Sequence[Hashable]) -> Int[np.ndarray, " rows"]:

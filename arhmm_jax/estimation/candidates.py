@@ -15,8 +15,8 @@ from arhmm_jax.estimation.problem import Cells, Problem
 from arhmm_jax.estimation.sufficiency import SPARE_ROWS
 from arhmm_jax.model.coverage import Coverage
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.modules import replaced
 from arhmm_jax.model.parameters import Spread
+from arhmm_jax.model.slots import Mask, table_columns
 from arhmm_jax.optimisation.loop import Solution
 
 NARROW = 0.2
@@ -45,21 +45,38 @@ class Candidate:
     @cached_property
     def fitted(self) -> HMM:
         """The problem's model with these estimates."""
-        model = self.model.with_orders(self.problem.model.orders)
-        return replaced(model, conditioning=self.problem.model.conditioning)
+        return self.problem.model.with_values_of(self.model)
 
     @property
     def score(self) -> float:
         """The penalised log-likelihood."""
-        return -float(self.solution.value)
+        return self.problem.penalty * self._fixed_phi - float(self.solution.value)
+
+    @property
+    def _fixed_phi(self) -> float:
+        return sum(x for cell, x in self.problem.model.constraints.fixed if cell.parameter == "phi")
 
     @cached_property
     def total_phi(self) -> float:
-        return float(sum(family.phi.sum() for family in self.model.families))
+        """What the lasso penalises: the coefficients that are not fixed."""
+        total = float(sum(family.phi.sum() for family in self.model.families)) - self._fixed_phi
+        return total if total > 1e-14 * self._fixed_phi else 0.0
+
+    @property
+    def unlassoed(self) -> float:
+        """The score without the lasso's penalty."""
+        return self.score + self.problem.penalty * self.total_phi
 
     @property
     def loglik(self) -> float:
-        return self.score + self.problem.penalty * self.total_phi
+        ridge = self.problem.ridge
+        return self.unlassoed + (0 if ridge is None else float(ridge @ self.point**2) / 2)
+
+    @property
+    def interior(self) -> Mask:
+        """The coordinates that are not on a bound."""
+        lower, upper = self.problem.bounds
+        return (lower + 1e-9 < self.point) & (self.point < upper - 1e-9)
 
     @cached_property
     def criteria(self) -> Criteria:
@@ -97,8 +114,7 @@ class Candidate:
         return self.problem.grid.floors(self.model, self.coverage.levels)
 
     def as_narrow_as(self, spreads: Float[np.ndarray, "responses states"]) -> Cells:
-        limit = Spread.coordinate(self.problem.coordinates.from_cells(spreads))
-        return self._narrower_than(limit + 1e-9)
+        return self._spreads <= spreads * (1 + 1e-9)
 
     @cached_property
     def collapse(self) -> str | None:
@@ -106,11 +122,11 @@ class Candidate:
         if not np.isfinite(self.score):
             return None
         informative = self.coverage.informative
-        tiny = self._narrower_than(np.log(IDENTICAL * (10 if self.stalled else 1)))
+        tiny = self._spreads < IDENTICAL * (10 if self.stalled else 1)
         few = informative < ROWS_PER_PARAMETER * self._sizes
         if not (tiny | few).any():
             return None
-        narrow = self._narrower_than(self.problem.starts.pooled + np.log(NARROW))
+        narrow = self._spreads < NARROW * self.problem.starts.pooled_spreads
         scarce = (narrow & few) | (informative < self._sizes + SPARE_ROWS)
         for cells, onto, remedy in [
             (scarce, "a few rows", "set outliers, such as position errors, to NaN"),
@@ -126,11 +142,12 @@ class Candidate:
     @cached_property
     def _sizes(self) -> Float[np.ndarray, "responses states"]:
         families = self.problem.model.families
-        others = [len(family.parameters()) - 1 for family in families]
+        others = [len(table_columns(family)) - family.n_lags for family in families]
         return np.array([[p + n for p in f.orders] for f, n in zip(families, others, strict=True)])
 
-    def _narrower_than(self, log_spread: Float[np.ndarray, "*coordinates"]) -> Cells:
-        """A small spread's coordinate is its logarithm."""
-        coordinates = self.problem.coordinates
-        flags = coordinates.of_kind(Spread) & (self.point < log_spread)
-        return np.array([table.any(axis=1) for table in coordinates.split(flags)[1]])
+    @cached_property
+    def _spreads(self) -> Float[np.ndarray, "responses states"]:
+        """The relative spreads that were estimated, and infinity where a state has none."""
+        slots = self.problem.slots
+        spreads = np.where(slots.of_kind(Spread), Spread.relative(self.point), np.inf)
+        return np.array([table.min(axis=1) for table in slots.split(spreads).tables])

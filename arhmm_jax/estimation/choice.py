@@ -1,6 +1,7 @@
 """Which candidate wins, and how its states are numbered."""
 
 import numpy as np
+from jaxtyping import Float
 
 from arhmm_jax.estimation.candidates import Candidate
 from arhmm_jax.model.hmm import HMM, Permutation
@@ -13,7 +14,7 @@ SAME_POINT = 1e-5
 def best(candidates: list[Candidate], first: Candidate | None = None) -> Candidate:
     """The highest candidate that has not collapsed, or failing that the highest.
 
-    Where the model tells states apart, by their orders or initial probabilities, the winner must
+    Where the model tells states apart, by orders, formulas or transitions, the winner must
     give each to the state that was meant, if any candidate does. Of those at one point, the
     earliest that converged is taken, so that rounding does not decide. `first` is the end of the
     first start, where that is not the first candidate.
@@ -23,7 +24,7 @@ def best(candidates: list[Candidate], first: Candidate | None = None) -> Candida
     ranked = sorted(candidates, key=lambda candidate: -candidate.score)
 
     def as_meant(c: Candidate) -> bool:
-        return c.sound and allows(c.problem.model, _sorting(c, first or candidates[0]))
+        return c.sound and c.problem.model.survives(_sorting(c, first or candidates[0]))
 
     top = next(filter(as_meant, ranked), None) or next((c for c in ranked if c.sound), ranked[0])
     peers = (c for c in candidates if abs(c.score - top.score) < SAME_POINT)
@@ -37,20 +38,28 @@ def agree(one: Candidate, other: Candidate) -> bool:
 def numbering(winner: Candidate, first: Candidate, model: HMM) -> Permutation:
     """For each state of the result, the winner's state that it is, as far as `model` allows."""
     permutation = _sorting(winner, first)
-    return permutation if allows(model, permutation) else np.sort(permutation)
+    return permutation if model.survives(permutation) else np.sort(permutation)
+
+
+def numbered_point(winner: Candidate, first: Candidate) -> Float[np.ndarray, " coordinates"]:
+    """A random start's states come in any order."""
+    permutation = numbering(winner, first, winner.problem.model)
+    return winner.problem.coordinates.vector(winner.fitted.renumbered(permutation))
 
 
 def _sorting(candidate: Candidate, first: Candidate) -> Permutation:
-    """Sort the states by the first response, or as they are sorted in the user's own start."""
-    ascending = np.argsort(candidate.coverage.levels, kind="stable")
-    if candidate.problem.model.has_emission_values:
-        return ascending[np.argsort(np.argsort(first.coverage.levels, kind="stable"))]
-    return ascending
+    """Sort the states by the first response, or as they are sorted in the user's own start.
 
-
-def allows(model: HMM, permutation: Permutation) -> bool:
-    """Whether renumbering leaves alone what `model` fixes for each state."""
-    fixed = [*model.orders, model.initial] if model.initial_rule == "given" else model.orders
-    return all(
-        values[old] == values[new] for values in fixed for new, old in enumerate(permutation)
-    )
+    States that known rows or fixed values tell apart keep their numbers.
+    """
+    model = candidate.problem.model
+    marks = list(map(model.constraints.marks, range(model.n_states)))
+    permutation = np.arange(model.n_states)
+    for mark in set(marks):
+        alike = np.flatnonzero([own == mark for own in marks])
+        ascending = alike[np.argsort(candidate.coverage.levels[alike], kind="stable")]
+        if model.has_emission_values:
+            ranks = np.argsort(np.argsort(first.coverage.levels[alike], kind="stable"))
+            ascending = ascending[ranks]
+        permutation[alike] = ascending
+    return permutation

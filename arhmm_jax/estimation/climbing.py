@@ -43,9 +43,8 @@ def job(problem: Problem, start: Point, memory: Memory | None = None, recall: in
     model, settings = problem.model, problem.settings
     if memory is None:
         memory = compiled.blank_memory(len(start), model.n_states, len(model.responses))
-    arguments = Climb(
-        problem.coordinates, problem.bounds, problem.penalty, settings.limits, start, memory, recall
-    )
+    objective = problem.coordinates, problem.bounds, problem.penalty, problem.ridge
+    arguments = Climb(*objective, settings.limits, start, memory, recall)
     program = Program(compiled.maximise, settings.optimizer)
     return Job(program, problem.rows, problem.lags_needed, arguments)
 

@@ -33,6 +33,7 @@ class Climb(NamedTuple):
     coordinates: Coordinates
     bounds: Float[np.ndarray, "2 coordinates"]
     penalty: float
+    ridge: Float[np.ndarray, " coordinates"] | None
     limits: Limits
     start: Float[np.ndarray, " coordinates"]
     memory: Memory
@@ -51,15 +52,19 @@ class Reached(NamedTuple):
 def maximise(
     data: Encoded, climb: Climb, optimizer: optax.GradientTransformation, go_on: GoOn
 ) -> Reached:
-    """Minimise `λ Σ φ - log L`. Only the default optimiser has a memory, and can be paused."""
+    """Minimise the penalties less log L. Only the default optimiser has a memory, and can pause."""
     coordinates = climb.coordinates
 
     def penalty(vector: Vector) -> Float[Array, ""]:
-        return climb.penalty * jnp.hstack([f.phi for f in coordinates.families(vector)]).sum()
+        families = coordinates.families(coordinates.tied(vector))
+        lasso = climb.penalty * jnp.hstack([family.phi for family in families]).sum()
+        return lasso if climb.ridge is None else lasso + jnp.sum(climb.ridge * vector**2) / 2
 
     def objective(vector: Vector) -> tuple[Float[Array, ""], Vector, Matrix, Coverage]:
         log_likelihood, gradient, information, coverage = scores(coordinates, vector, data)
         cost, slope = jax.value_and_grad(penalty)(vector)
+        if climb.ridge is not None:
+            information += jnp.diag(climb.ridge)
         return cost - log_likelihood, slope - gradient, information, coverage
 
     box, memory, template = Box(*jnp.asarray(climb.bounds)), climb.memory, coordinates.template

@@ -34,7 +34,8 @@ def decode_rows(model: HMM, rows: Rows) -> Work[Decoded]:
     if not np.isfinite(value):
         raise InputError(
             "These tracks are impossible under the model, so they have no states. Look for a "
-            "probability of exactly 0 in zero_mass, tpm or initial, and for extreme values."
+            "probability of exactly 0 in zero_mass, tpm or initial, for known states that cannot "
+            "follow each other, and for extreme values."
         )
     used = np.s_[: -(-len(rows) // path.shape[1])]
     by_state = probabilities[used].swapaxes(0, 1).reshape(model.n_states, -1)

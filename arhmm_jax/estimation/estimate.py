@@ -45,7 +45,7 @@ class Estimate(Criteria):
             penalty=problem.penalty,
             converged=outcome.converged,
             message=_verdict(outcome),
-            n_evaluations=int(winner.solution.n_evaluations),
+            n_evaluations=int((outcome.untuned or winner).solution.n_evaluations),
             shares=winner.coverage.rows[permutation] / len(problem.rows),
             notes=_notes(model, winner.uninformed[:, permutation], rounded[:, permutation]),
             ends=[_end(candidate) for candidate in outcome.candidates],
@@ -82,11 +82,18 @@ def _verdict(outcome: Outcome) -> str:
             f"Not converged: from every start {outcome.collapse}. These estimates keep each state "
             "artificially wide."
         )
+    if solution.converged and not outcome.is_settled:
+        return (
+            "Not converged: the smoothness of some term did not settle. Give it fewer knots, or "
+            "leave it out."
+        )
     if solution.converged:
         n_starts = len(outcome.candidates)
         if n_starts == 1:
             return "Converged."
-        n_agreeing = sum(choice.agree(c, outcome.winner) for c in outcome.candidates)
+        n_agreeing = sum(
+            choice.agree(c, outcome.untuned or outcome.winner) for c in outcome.candidates
+        )
         return f"Converged: {n_agreeing} of {n_starts} starts reached this optimum."
     if not np.isfinite(solution.value):
         return (

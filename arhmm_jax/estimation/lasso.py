@@ -42,6 +42,7 @@ class _Ends(NamedTuple):
 
 def lasso_path(problem: Problem, penalties: int | tuple[float, ...]) -> Work[list[Estimate]]:
     """The estimates at the given falling penalties, or at so many of an automatic grid."""
+    problem = problem.for_lasso()
     basic, full = yield from together([search(problem.without_lags()), search(problem)])
     ends = _Ends(basic.winner, full, [full.winner], len(basic.candidates) + len(full.candidates))
     if isinstance(penalties, tuple):
@@ -70,11 +71,11 @@ def _largest_penalty(problem: Problem, ends: _Ends) -> Work[tuple[float, _Ends]]
     the penalty is its gain per unit of Σφ (Dinkelbach's iteration).
     """
     lower, upper = problem.bounds
-    lags = problem.coordinates.of_kind(Coefficients) & (lower < upper)
+    lags = problem.slots.of_kind(Coefficients) & (lower < upper)
     while True:
         slope = -ends.basic.solution.gradient[lags].min() / LARGEST_FRACTION
         rivals = [rival for rival in ends.rivals if rival.sound and rival.total_phi > 0]
-        gains = [(rival.loglik - ends.basic.loglik) / rival.total_phi for rival in rivals]
+        gains = [(rival.unlassoed - ends.basic.unlassoed) / rival.total_phi for rival in rivals]
         bounds = np.array([0.0, slope, *gains])
         largest = float(bounds[np.isfinite(bounds)].max()) * (1 + 1e-6)
         start = rivals[np.argmax(gains)] if rivals else ends.basic
@@ -85,14 +86,14 @@ def _largest_penalty(problem: Problem, ends: _Ends) -> Work[tuple[float, _Ends]]
 
 
 def _beats(rival: Candidate, basic: Candidate) -> bool:
-    return rival.sound and rival.score > basic.loglik + choice.SAME_POINT
+    return rival.sound and rival.score > basic.unlassoed + choice.SAME_POINT
 
 
 def _with(found: Candidate, ends: _Ends) -> _Ends:
     if found.total_phi > 0:
         return ends._replace(rivals=[*ends.rivals, found])
     # Its gradient is kept as that of the likelihood alone.
-    lags = found.problem.coordinates.of_kind(Coefficients)
+    lags = found.problem.slots.of_kind(Coefficients)
     gradient = found.solution.gradient - lags * found.problem.penalty * LARGEST_FRACTION
     return ends._replace(basic=replace(found, solution=found.solution._replace(gradient=gradient)))
 
@@ -153,7 +154,7 @@ def _extrapolated(last_two: list[Candidate], penalty: float) -> Point:
 def _suspicions(points: list[Candidate], ends: _Ends) -> list[tuple[int, Candidate]]:
     """Points that may not be the best at their penalty, each with an optimum to climb from."""
     pool = [c for c in (*points, ends.basic, *ends.rivals) if c.sound]
-    logliks, sums = np.array([[c.loglik, c.total_phi] for c in pool]).reshape(-1, 2).T
+    logliks, sums = np.array([[c.unlassoed, c.total_phi] for c in pool]).reshape(-1, 2).T
     chain, found = [ends.basic, *points, ends.full.winner], []
     for k, point in enumerate(points):
         settled = point.sound and point.solution.converged
@@ -191,6 +192,6 @@ def _numberings(points: list[Candidate], full: Outcome) -> Work[list[Permutation
             pair = [decode_rows(c.fitted, c.problem.rows) for c in (after, point)]
             theirs, own = (decoded.probabilities for decoded in (yield from together(pair)))
             matched = best_matching(theirs @ own.T)[1][numbering]
-            numbering = matched if choice.allows(model, matched) else numbering
+            numbering = matched if model.survives(matched) else numbering
         numberings.append(numbering)
     return numberings[::-1]

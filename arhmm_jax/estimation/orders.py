@@ -18,6 +18,7 @@ from arhmm_jax.estimation.estimate import Estimate
 from arhmm_jax.estimation.lasso import N_PENALTIES, lasso_path
 from arhmm_jax.estimation.problem import Problem
 from arhmm_jax.estimation.search import Outcome, search
+from arhmm_jax.estimation.smoothness import tuned
 from arhmm_jax.estimation.work import Work, together
 from arhmm_jax.model.family import MAX_ORDER
 from arhmm_jax.model.hmm import HMM, Orders
@@ -50,19 +51,24 @@ def select_orders(problem: Problem, criterion: Criterion, exhaustive: bool) -> W
     """Choose orders up to those of `problem`, and fit them to all the rows that they can score."""
     path = yield from lasso_path(problem, N_PENALTIES)
     table = _Table(problem, criterion)
-    on_path = {point.orders: point.model for point in path}
+    on_path = {problem.model.admissible(point.orders): point.model for point in path}
     yield from table.refit({o: problem.coordinates.vector(m) for o, m in on_path.items()}, "path")
     yield from table.descend(table.best)
     if exhaustive:
-        yield from table.search(list(_all(problem.model.orders)), "exhaustive")
+        yield from table.search(
+            list(dict.fromkeys(map(problem.model.admissible, _all(problem.model.orders)))),
+            "exhaustive",
+        )
     elif problem.settings.n_starts != 1:
         # Low orders may have their best optimum where no point of the path leads.
         for order in range(1, max(problem.model.n_lags)):
-            uniform = _as_orders(np.minimum(problem.model.orders, order))
+            uniform = problem.model.admissible(_as_orders(np.minimum(problem.model.orders, order)))
             if not (yield from table.search([uniform], "stepwise")):
                 break
             yield from table.descend(uniform)
     outcome = yield from _final_fit(table)
+    chosen = problem.with_orders(outcome.winner.problem.model.orders, same_rows=False)
+    outcome = yield from tuned(chosen, outcome)
 
     permutation = choice.numbering(outcome.winner, outcome.candidates[0], problem.model)
     candidates = [
@@ -89,7 +95,11 @@ def _final_fit(table: "_Table") -> Work[Outcome]:
             return outcome._replace(winner=first)
         if choice.agree(winner, first):
             return outcome
-        if not (yield from table.refit({orders: _numbered_point(outcome)}, "stepwise")):
+        if not (
+            yield from table.refit(
+                {orders: choice.numbered_point(outcome.winner, outcome.candidates[0])}, "stepwise"
+            )
+        ):
             return outcome
 
 
@@ -123,14 +133,16 @@ class _Table:
         for start in range(0, len(combinations), SEARCHES_AT_ONCE):
             part = combinations[start : start + SEARCHES_AT_ONCE]
             for outcome in (yield from together(search(self._with(o), first) for o in part)):
-                self._enter(outcome, _numbered_point(outcome), stage)
+                self._enter(
+                    outcome, choice.numbered_point(outcome.winner, outcome.candidates[0]), stage
+                )
                 is_new |= not choice.agree(outcome.winner, outcome.candidates[0])
         return is_new
 
     def descend(self, orders: Orders) -> Work[None]:
         """Change one order by one while that helps, and where it does not, by any amount."""
         for reach in (1, MAX_ORDER):
-            source, ring = self.entries[orders], _ring(orders, self.problem.model.orders, reach)
+            source, ring = self.entries[orders], _ring(orders, self.problem.model, reach)
             new = [other for other in ring if (other, orders, source.rank) not in self.climbed]
             self.climbed.update((other, orders, source.rank) for other in new)
             yield from self.refit(dict.fromkeys(new, source.point), "stepwise")
@@ -157,23 +169,16 @@ class _Table:
         return earlier is not None
 
 
-def _numbered_point(outcome: Outcome) -> Point:
-    """A random start's states come in any order."""
-    winner, problem = outcome.winner, outcome.winner.problem
-    permutation = choice.numbering(winner, outcome.candidates[0], problem.model)
-    return problem.coordinates.vector(winner.fitted.renumbered(permutation))
-
-
-def _ring(orders: Orders, largest: Orders, reach: int) -> list[Orders]:
+def _ring(orders: Orders, model: HMM, reach: int) -> list[Orders]:
     """The combinations that differ in one order, by at most `reach`."""
-    ring = []
+    ring, largest = [], model.orders
     for response, state in np.ndindex(np.shape(orders)):
         now = orders[response][state]
         for order in range(max(now - reach, 0), min(now + reach, largest[response][state]) + 1):
             changed = np.array(orders)
             changed[response, state] = order
-            ring.append(_as_orders(changed))
-    return [other for other in ring if other != orders]
+            ring.append(model.admissible(_as_orders(changed)))
+    return [other for other in dict.fromkeys(ring) if other != orders]
 
 
 def _all(largest: Orders) -> Iterator[Orders]:

@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float
 
-from arhmm_jax.model.gamma import Gamma
+from arhmm_jax.model.families.angles import Angle
+from arhmm_jax.model.families.lengths import Length
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.von_mises import VonMises
 
 SAMPLE = 1500
 SAME, WIDEST = 0.003, 0.02
@@ -37,7 +37,7 @@ class Grid(NamedTuple):
     @classmethod
     def of(cls, model: HMM, values: dict[str, Float[np.ndarray, " rows"]]) -> Self | None:
         for index, (name, family) in enumerate(model.emissions.items()):
-            if isinstance(family, Gamma) and (spacing := _spacing(x := values[name])):
+            if isinstance(family, Length) and (spacing := _spacing(x := values[name])):
                 return cls(index, spacing, x[x > 0].min(), np.nanmax(x))
         return None
 
@@ -54,7 +54,7 @@ class Grid(NamedTuple):
             moving = 1 - family.zero_mass if family.has_zero_mass else 1
             steps = np.clip(family.mean if self.response else levels / moving, *self[2:])
         relative = 2 ** (np.round(RUNGS * np.log2(self.spacing / steps)) / RUNGS)
-        noise = [TURN_NOISE * isinstance(family, VonMises) for family in model.families]
+        noise = [TURN_NOISE * isinstance(family, Angle) for family in model.families]
         noise[self.response] = STEP_NOISE
         return np.outer(noise, relative)
 

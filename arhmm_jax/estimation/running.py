@@ -79,7 +79,8 @@ def _calls(jobs: list[Job], n_climbs: int) -> Iterator[tuple[list[int], Launch]]
         job = jobs[position]
         options = hardware.options(len(job.rows), job.rows.shape, n_climbs)
         shared = len(jobs) > 1 and options[0].width > 1
-        alike[options, job.program, shared and jax.tree.structure(job.arguments)].append(position)
+        structure = shared and (job.rows.shape, jax.tree.structure((job.arguments, job.rows.known)))
+        alike[options, job.program, structure].append(position)
     for (options, *_), positions in alike.items():
         lanes = hardware.choose(options, len(positions))
         if lanes.width == 1:

@@ -1,7 +1,10 @@
 """The search for the best optimum: many starts, until the best has been found often enough."""
 
 from collections.abc import Iterable
+from itertools import combinations
 from typing import NamedTuple
+
+import numpy as np
 
 from arhmm_jax.data.layout import BLOCK_ROWS
 from arhmm_jax.estimation import choice
@@ -23,15 +26,23 @@ FINALISTS = 3
 
 
 class Outcome(NamedTuple):
-    """The winner among the ends of all starts. `collapse` says how, if every start collapsed."""
+    """The winner among the ends of all starts.
+
+    Attributes:
+        collapse: How, if every start collapsed.
+        untuned: The end that the winner comes from, if its smoothness has been tuned since.
+        is_settled: Whether that tuning came to an end.
+    """
 
     winner: Candidate
     candidates: list[Candidate]
     collapse: str | None = None
+    untuned: Candidate | None = None
+    is_settled: bool = True
 
     @property
     def converged(self) -> bool:
-        return bool(self.winner.solution.converged) and not self.collapse
+        return bool(self.winner.solution.converged) and not self.collapse and self.is_settled
 
     @staticmethod
     def of(only: Candidate) -> "Outcome":
@@ -47,6 +58,8 @@ def search(problem: Problem, first: Point | None = None) -> Work[Outcome]:
         candidates = yield from _climbs(problem, _finalists(screened, is_given))
     else:
         candidates = yield from _explore(problem, first)
+    if problem.settings.n_starts != 1:
+        candidates += yield from _exchanges(problem, candidates)
     winner = choice.best(candidates)
     if collapse := winner.collapse:
         vectors = _starts(problem, range(min(len(candidates), WAVE)), first)
@@ -69,6 +82,24 @@ def _explore(problem: Problem, first: Point | None) -> Work[list[Candidate]]:
             if sum(choice.agree(c, best) for c in candidates) >= AGREEING and not best.collapse:
                 break
     return candidates
+
+
+def _exchanges(problem: Problem, candidates: list[Candidate]) -> Work[list[Candidate]]:
+    """A start need not give a fixed value or a known row to the right state, so swap the states
+    that those tell apart for as long as it helps."""
+    numbers, marks = np.arange(problem.model.n_states), problem.model.constraints.marks
+    pairs = [(i, j) for i, j in combinations(numbers.tolist(), 2) if marks(i) != marks(j)]
+    swaps = [np.where(numbers == i, j, np.where(numbers == j, i, numbers)) for i, j in pairs]
+    found: list[Candidate] = []
+    last = None
+    for _ in swaps:
+        winner = choice.best(candidates + found)
+        if not np.isfinite(winner.score) or (last and choice.agree(winner, last)):
+            break
+        starts = (problem.coordinates.vector(winner.fitted.renumbered(swap)) for swap in swaps)
+        found += yield from _climbs(problem, starts)
+        last = winner
+    return found
 
 
 def _starts(problem: Problem, numbers: range, first: Point | None) -> list[Point]:

@@ -6,11 +6,13 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from arhmm_jax.data.rows import Rows
+from arhmm_jax.estimation.decoding import best_matching
 from arhmm_jax.model.coordinates import Coordinates
 from arhmm_jax.model.encoded import Series
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.parameters import Known
+from arhmm_jax.model.links import Known
+from arhmm_jax.model.parameters import Spread
 
 SAMPLE_BLOCKS = 16
 Labels = Int[np.ndarray, "starts rows"]
@@ -23,9 +25,9 @@ class _Response:
         self.family = family
         self.observed = series.lagged(0)
         self.seen = series.run > 0
-        self.paired = series.run > min(family.n_lags, 1)
+        self.paired = series.run > min(family.reach, 1)
         self.now = np.array(self.observed[: family.n_embedded])
-        self.before = np.array(series.lagged(min(family.n_lags, 1))[: family.n_embedded])
+        self.before = np.array(series.lagged(min(family.reach, 1))[: family.n_embedded])
 
     def guess(self, membership: Float[np.ndarray, "starts states rows"]) -> dict[str, Known]:
         """Starting values, given how far each row belongs to each state."""
@@ -61,8 +63,9 @@ class Starts:
         self.model, self.seed = model, seed
         self.responses = [_Response(f, sample.series[name]) for name, f in model.emissions.items()]
         self.n_rows = len(sample)
-        scales = (np.abs(r.now[0] * r.seen).sum() / max(r.seen.sum(), 1) for r in self.responses)
-        self.coordinates = Coordinates.of(model, tuple(float(s or 1) for s in scales))
+        self.known = sample.known if model.constraints.labelled else None
+        samples = [r.now[0][r.seen] if r.seen.any() else r.now[0] for r in self.responses]
+        self.coordinates = Coordinates.of(model, samples)
 
     def vectors(self, numbers: range) -> Float[np.ndarray, "starts coordinates"]:
         """The starts with these numbers. Any values that the model has go into start 0."""
@@ -73,16 +76,23 @@ class Starts:
             for guessed, values in zip([chain, *emissions], given, strict=True):
                 for name, value in values.items():
                     guessed[name][0] = value
-        return self.coordinates.vectors(chain, emissions)
+        vectors = self.coordinates.vectors(chain, emissions)
+        if numbers.start == 0 and self.model.regressions:
+            effects = self.coordinates.slots.split(vectors[0]).effects
+            for own, regression in zip(effects, self.model.regressions, strict=True):
+                own[:] = 0 if regression.coefficients is None else regression.coefficients
+        return vectors
 
     @cached_property
-    def pooled(self) -> Float[np.ndarray, " coordinates"]:
-        """A vector in which every state describes all the rows."""
+    def pooled_spreads(self) -> Float[np.ndarray, "responses 1"]:
+        """Each response's relative spread in a state that describes all the rows, or 0."""
         n = self.model.n_states
         guesses = [response.guess(np.ones((1, 1, self.n_rows))) for response in self.responses]
         emissions = [{name: x.repeat(n, axis=1) for name, x in guess.items()} for guess in guesses]
         chain = {"tpm": np.full((1, n, n), 1 / n), "initial": np.full((1, n), 1 / n)}
-        return self.coordinates.vectors(chain, emissions)[0]
+        slots, vector = self.coordinates.slots, self.coordinates.vectors(chain, emissions)[0]
+        spreads = np.where(slots.of_kind(Spread), Spread.relative(vector), 0)
+        return np.array([[table.max()] for table in slots.split(spreads).tables])
 
     def _moments(self, labels: Labels) -> tuple[dict[str, Known], list[dict[str, Known]]]:
         n = self.model.n_states
@@ -92,6 +102,8 @@ class Starts:
         level = membership @ (self.responses[0].now[0] * self.responses[0].seen)
         ranking = np.argsort(level / (membership @ self.responses[0].seen + 1e-300), axis=1)
         membership = membership[np.arange(len(labels))[:, None], ranking]
+        if self.known is not None:
+            membership = np.stack([_with_known(own, self.known) for own in membership])
         # Labels flicker more than states do, so the chain starts out more persistent than they are.
         counts = membership[..., :-1] @ membership[..., 1:].mT + 1e-3
         tpm = (counts / counts.sum(axis=-1, keepdims=True) + np.eye(n)) / 2
@@ -115,6 +127,15 @@ class Starts:
         traits *= random.exponential(size=(len(traits), 1))
         seeds = traits[:, random.choice(self.n_rows, n, replace=False)]
         return np.argmin((seeds**2).sum(axis=0)[:, None] - 2 * seeds.T @ traits, axis=0)
+
+
+def _with_known(
+    membership: Float[np.ndarray, "states rows"], known: Int[np.ndarray, " rows"]
+) -> Float[np.ndarray, "states rows"]:
+    """Number the groups after the known states that they hold, and put those rows right."""
+    certain = known == np.arange(len(membership))[:, None]
+    order = best_matching(certain @ membership.T)[1]
+    return np.where(known < 0, membership[order], certain + membership.min())
 
 
 def _ranks(x: Float[np.ndarray, " rows"], seen: np.ndarray) -> Float[np.ndarray, " rows"]:

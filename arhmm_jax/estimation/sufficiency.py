@@ -5,9 +5,11 @@ import numpy as np
 from arhmm_jax.data.responses import Observations
 from arhmm_jax.data.rows import Rows
 from arhmm_jax.errors import InputError
-from arhmm_jax.model.coordinates import table_columns
 from arhmm_jax.model.encoded import LagsNeeded
 from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.slots import table_columns
+
+MAX_COEFFICIENTS = 3000
 
 SPARE_ROWS = 3
 """For each response, a state must cover this many more rows than it has parameters."""
@@ -17,6 +19,8 @@ def require_enough(
     model: HMM, observations: Observations, rows: Rows, lags_needed: LagsNeeded
 ) -> None:
     """Refuse a response with too few rows for its order and the states, or with a single value."""
+    if model.regressions:
+        _require_few_coefficients(model, len(rows))
     for response, family in model.emissions.items():
         x, order = observations.values[response], lags_needed[response].max()
         usable = np.count_nonzero(rows.series[response].run > order)
@@ -35,3 +39,17 @@ def require_enough(
                 f"Column {response!r} is {np.nanmin(x)} in every row, so it cannot tell states "
                 "apart. Leave it out of the model."
             )
+
+
+def _require_few_coefficients(model: HMM, n_rows: int) -> None:
+    total = sum(model.n_states * r.size.n_predictors * r.size.n_columns for r in model.regressions)
+    if total > MAX_COEFFICIENTS:
+        raise InputError(
+            f"The formulas have {total:,} coefficients over all states and transitions, and the "
+            f"limit is {MAX_COEFFICIENTS:,}. Give them to fewer parameters, or fit fewer tracks."
+        )
+    if (unpenalised := sum(r.edfs.sum() for r in model.regressions)) > n_rows / 2:
+        raise InputError(
+            f"The formulas have {unpenalised:,.0f} free coefficients for {n_rows:,} rows. Use "
+            "fewer categories, or a random effect such as (1 | id)."
+        )

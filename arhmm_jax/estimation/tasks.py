@@ -10,7 +10,8 @@ from arhmm_jax.estimation.estimate import Estimate
 from arhmm_jax.estimation.lasso import N_PENALTIES, lasso_path
 from arhmm_jax.estimation.orders import Criterion, Selected, count_combinations, select_orders
 from arhmm_jax.estimation.problem import Problem, Settings
-from arhmm_jax.estimation.search import WAVE, search
+from arhmm_jax.estimation.search import WAVE
+from arhmm_jax.estimation.smoothness import calibrated, fitted
 from arhmm_jax.estimation.work import Work
 from arhmm_jax.model.hmm import HMM
 
@@ -37,7 +38,7 @@ class Fitting(Task[Estimate]):
 
     def work(self, model: HMM, observations: Observations) -> Work[Estimate]:
         problem = Problem.of(model, observations, self.settings, self.penalty)
-        return Estimate.of((yield from search(problem)))
+        return Estimate.of((yield from fitted(problem)))
 
     def usual_climbs(self, model: HMM) -> int:
         return _starts(self.settings)
@@ -51,7 +52,8 @@ class Tracing(Task[list[Estimate]]):
     title = "Lasso path"
 
     def work(self, model: HMM, observations: Observations) -> Work[list[Estimate]]:
-        return lasso_path(Problem.of(model, observations, self.settings), self.penalties)
+        problem = yield from calibrated(Problem.of(model, observations, self.settings))
+        return (yield from lasso_path(problem, self.penalties))
 
     def usual_climbs(self, model: HMM) -> int:
         n_penalties = self.penalties if isinstance(self.penalties, int) else len(self.penalties)
@@ -67,8 +69,8 @@ class Selecting(Task[Selected]):
     title = "Choosing orders"
 
     def work(self, model: HMM, observations: Observations) -> Work[Selected]:
-        problem = Problem.of(model, observations, self.settings)
-        return select_orders(problem, self.criterion, self.exhaustive)
+        problem = yield from calibrated(Problem.of(model, observations, self.settings))
+        return (yield from select_orders(problem, self.criterion, self.exhaustive))
 
     def usual_climbs(self, model: HMM) -> int:
         n_searches = 7 + (count_combinations(model) if self.exhaustive else 0)

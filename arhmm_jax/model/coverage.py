@@ -56,7 +56,7 @@ class Tally(NamedTuple):
         )
         series = block.series[model.responses[0]]
         seen = probabilities * (series.run > 0)
-        level = seen * model.families[0].unembed(series.lagged(0))
+        level = seen * model.families[0].level(series.lagged(0))
         return Tally(real, first, first**2, counted, seen, level)
 
     def coverage(self) -> Coverage:

@@ -38,12 +38,29 @@ class Series(NamedTuple):
         return tuple(x[..., start : start + self.run.shape[-1]] for x in self.features)
 
 
+class Design(NamedTuple):
+    """The columns of one regression.
+
+    Random effects of the grouping would be columns that are 0 in all but one level's rows. Each is
+    one row of `grouped` instead, which belongs to the coefficient of that row's `level`.
+    """
+
+    dense: Float[Any, "*blocks dense rows"]
+    grouped: Float[Any, "*blocks grouped rows"]
+    level: Int[Any, "*blocks rows"]
+
+
 class Blocks(NamedTuple):
-    """The rows. Each padded row is a segment of its own, in which nothing is observed."""
+    """The rows. Each padded row is a segment of its own, in which nothing is observed.
+
+    `designs` holds each regression's under its target, and `known` each row's state, or -1.
+    """
 
     series: dict[str, Series]
     restart: Bool[Any, "*blocks rows"]
     padded: Bool[Any, "*blocks rows"]
+    designs: dict[str, Design]
+    known: Int8[Any, "*blocks rows"] | None
 
 
 class Encoded(eqx.Module):
@@ -55,6 +72,7 @@ class Encoded(eqx.Module):
         n_used: The number of blocks that hold data, where the rest are to be skipped.
         shallow: Whether the recursions run in small sequential depth, as a GPU needs.
         precision: The precision that was asked for.
+        columns: What the designs were made for: `HMM.design_columns`.
     """
 
     blocks: Blocks
@@ -62,6 +80,7 @@ class Encoded(eqx.Module):
     n_used: Int[Any, ""] | None = None
     shallow: bool = eqx.field(default=False, static=True)
     precision: str = eqx.field(default="float64", static=True)
+    columns: tuple[Any, ...] = eqx.field(default=(), static=True)
 
     @property
     def timeline(self) -> Timeline:

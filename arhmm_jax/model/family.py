@@ -1,44 +1,53 @@
 """What all state-dependent distributions share: parameters by name, and the autoregression."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
 
-from arhmm_jax.errors import InputError, whole_number
+from arhmm_jax.errors import InputError, one_of, whole_number
+from arhmm_jax.model.links import Known
 from arhmm_jax.model.modules import Module, as_call, as_leaf, is_traced, replaced
-from arhmm_jax.model.parameters import Coefficients, Known, Parameter
+from arhmm_jax.model.parameters import Coefficients, Parameter
 
 MAX_ORDER = 50
 
 Order = int | Sequence[int]
 Features = tuple[Float[Array, "..."], ...]
 Column = Float[np.ndarray, " rows"]
+Columns = tuple[Column, ...]
+Weights = Float[np.ndarray, "*starts states rows"]
+Centres = tuple[Weights, ...]
+Refusals = list[tuple[Bool[np.ndarray, " rows"], str]]
 
 
 class Family(Module):
     """The distribution of one response in every state, with an autoregressive centre.
 
     In state j the centre is `Σ_k φ_jk embed(x_{t-k}) + (1 - Σ_k φ_jk) embed(μ_j)`. A subclass
-    declares its parameters, `mean` among them, as class attributes. Its methods broadcast: each
-    parameter arrives shaped to combine with the other arguments.
+    declares its parameters, `mean` first, as class attributes, and defines `log_density`, `draw`
+    and `guess`. Its methods broadcast: each parameter arrives shaped to combine with the other
+    arguments.
     """
 
     values: dict[str, Any]
     order: int | tuple[int, ...] = eqx.field(static=True)
 
     n_embedded: ClassVar[int] = 1
-    """How many components `embed` returns."""
+    """How many of the first features tell where a value lies."""
+
+    memory: ClassVar[int] = 0
+    """How many earlier values `centre` reads at order 0."""
 
     phi = Coefficients()
     mean: ClassVar[Any]
 
-    def __init__(self, order: Order | None, phi: Any, **values: Any) -> None:
+    def __init__(self, *, order: Order | None = None, phi: Any = None, **values: Any) -> None:
         if isinstance(phi, list | tuple) and all(isinstance(row, list | tuple) for row in phi):
             lengths = tuple(len(row) for row in phi)
             order = lengths if order is None else order
@@ -53,19 +62,30 @@ class Family(Module):
             self.order = tuple(whole_number("order", p, 0, MAX_ORDER) for p in np.array(order, "O"))
 
     def __check_init__(self) -> None:
+        declared = _declared(type(self))
         for name, leaf in self.values.items():
-            if leaf.ndim != (2 if name == "phi" else 1):
-                form = "a row of coefficients" if name == "phi" else "one number"
+            parameter = declared[one_of(f"A parameter of {type(self).__name__}", name, *declared)]
+            if leaf.ndim != 1 + parameter.is_row:
+                form = "a row of numbers" if parameter.is_row else "one number"
                 raise InputError(f"{name} has shape {leaf.shape}. Give {form} for each state.")
+            if (per := getattr(parameter, "per", None)) and per not in self.values:
+                raise InputError(
+                    f"{name} is given without {per}. Give both, or {per} alone, or neither."
+                )
             if not is_traced(leaf):
-                getattr(type(self), name).check(leaf)
+                parameter.check(leaf)
 
     def __repr__(self) -> str:
-        return as_call(self, order=self.order, **self.values)
+        return as_call(self, order=self.order, **self.given)
 
-    @abstractmethod
-    def features(self, x: Column) -> tuple[Column, ...]:
+    @property
+    def given(self) -> dict[str, Any]:
+        """The values, without a `phi` that has no lags."""
+        return {name: value for name, value in self.values.items() if value.size}
+
+    def features(self, x: Column) -> Columns:
         """What the density needs of the data, computed once. `embed(x)` comes first."""
+        return (x,)
 
     def embed(self, x: Float[Array, "..."]) -> Features:
         """A value in the space where averages are taken."""
@@ -75,29 +95,36 @@ class Family(Module):
         """The inverse of `embed`."""
         return features[0]
 
+    def level(self, observed: Features) -> Float[Array, "..."]:
+        """The number by whose average the states are sorted."""
+        return self.unembed(observed)
+
     @abstractmethod
     def log_density(self, observed: Features, centre: Features) -> Float[Array, "..."]: ...
 
-    @abstractmethod
-    def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
+    def draw(self, key: PRNGKeyArray, centre: Features) -> Float[Array, ""]:
+        """One row's value. A family that defines `noise` and `respond` instead is faster."""
+        raise InputError(f"{type(self).__name__} cannot be simulated. Define its draw method.")
+
+    def noise(self, key: PRNGKeyArray) -> Shaped[Array, " rows"]:
         """Draw the randomness of many rows at once, from parameters with one value per row."""
+        return jax.random.split(key, len(next(iter(self.values.values()))))
 
-    @abstractmethod
-    def respond(self, centre: Features, noise: Float[Array, ""]) -> Float[Array, ""]:
+    def respond(self, centre: Features, noise: Shaped[Array, ""]) -> Float[Array, ""]:
         """The value that a row takes, given its centre and its noise."""
+        return self.draw(noise, centre)
+
+    def as_column(self, drawn: np.ndarray) -> np.ndarray:
+        """Simulated values as a table holds them."""
+        return drawn
 
     @abstractmethod
-    def guess(
-        self,
-        observed: tuple[Column, ...],
-        centre: tuple[Float[np.ndarray, "*starts states rows"], ...],
-        weights: Float[np.ndarray, "*starts states rows"],
-    ) -> dict[str, Known]:
+    def guess(self, observed: Columns, centre: Centres, weights: Weights) -> dict[str, Known]:
         """Starting values for all parameters but `phi`, from rows whose weights sum to 1."""
 
-    @abstractmethod
-    def refusals(self, x: Column) -> list[tuple[Bool[np.ndarray, " rows"], str]]:
+    def refusals(self, x: Column) -> Refusals:
         """The values that are outside the distribution's range, each kind with its remedy."""
+        return []
 
     def is_informative(self, observed: Features) -> Bool[Array, "..."] | bool:
         """Whether a value tells anything of the centre and the spread."""
@@ -121,18 +148,34 @@ class Family(Module):
         """The largest order over the states."""
         return max(self.orders)
 
+    @property
+    def reach(self) -> int:
+        """How many earlier values the centre reads."""
+        return max(self.n_lags, self.memory)
+
+    def steady(self) -> Features:
+        """The embedded value that lags pull away from, and that a simulation starts with."""
+        return self.embed(self.mean)
+
     def centre(self, lags: Sequence[Features]) -> Features:
         """The centre, given the features of the last values, the most recent first."""
         phi = [self.phi[..., k] for k in range(self.n_lags)]
         rest = 1 - sum(phi)
         return tuple(
             sum((weight * lag[i] for weight, lag in zip(phi, lags, strict=False)), rest * steady)
-            for i, steady in enumerate(self.embed(self.mean))
+            for i, steady in enumerate(self.steady())
         )
 
     def at(self, index: Any) -> Self:
         """The family with `index` applied to the state axis of every parameter."""
         return jax.tree.map(lambda leaf: leaf[index], self)
+
+    def by_row(self, etas: Mapping[str, Float[Array, "states predictors rows"]]) -> Self:
+        """The family with an axis for rows after that of the states, along which the parameters
+        in `etas` vary. The others have length 1 there."""
+        values, declared = self.at(np.s_[:, None]).values, self.parameters()
+        shifted = {k: declared[k].shifted(values[k], eta.swapaxes(1, 2)) for k, eta in etas.items()}
+        return replaced(self, values=values | shifted)
 
     def with_orders(self, orders: tuple[int, ...]) -> Self:
         if orders == self.order or self.phi is None:

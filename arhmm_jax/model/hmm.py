@@ -10,9 +10,14 @@ from jaxtyping import Array, Int
 
 from arhmm_jax.errors import InputError, one_of, whole_number
 from arhmm_jax.model import chain
+from arhmm_jax.model.constraints import Constraints, declared_constraints
+from arhmm_jax.model.effects import as_arguments, declared_regressions
 from arhmm_jax.model.encoded import LagsNeeded
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.modules import Module, as_call, as_leaf, is_traced, replaced
+from arhmm_jax.model.names import CHAIN, Cell
+from arhmm_jax.model.parameters import Parameter
+from arhmm_jax.model.regression import Regression
 
 MAX_STATES = 30
 
@@ -39,15 +44,28 @@ class HMM(Module):
         conditioning: `"common"` scores a response in the rows that have all the lags of its largest
             order. `"per_state"`, the paper's rule, asks only for each state's own lags; its results
             depend on the unit of length.
+        transitions: A formula for all transitions, such as `"temp + s(slope) + (1 | id)"`, or a
+            dict that gives some their own: `{"0->1": "temp"}`.
+        formulas: Formulas for the responses' parameters: `{"step.mean": "temp"}`, or for one state
+            `{"step.mean[1]": "temp"}`.
+        coefficients: Values for the formulas, to simulate with: `{"0->1": {"temp": 0.5}}`.
+            `tpm` and the families' values then hold where all covariates are 0.
+        fixed: Parameters that are not estimated: `{"angle.mean": 0}`. `{"0->2": 0}` forbids a
+            transition.
+        shared: Parameters that are equal: `"step.sd"` in all states, `"x.sd = y.sd"` between
+            responses, `"0->1 = 1->0"`, or a list of such.
+        known_states: A column that holds the state of some rows, and is empty in the others.
     """
 
     n_states: int = eqx.field(static=True)
     responses: tuple[str, ...] = eqx.field(static=True)
     initial_rule: InitialRule | Literal["given"] = eqx.field(static=True)
     conditioning: Conditioning = eqx.field(static=True)
+    constraints: Constraints = eqx.field(static=True)
     # A tuple beside the names, because JAX would sort the keys of a dict.
     families: tuple[Family, ...]
     values: dict[str, Array]
+    regressions: tuple[Regression, ...]
 
     def __init__(
         self,
@@ -57,6 +75,12 @@ class HMM(Module):
         tpm: Any = None,
         initial: InitialRule | Sequence[float] | np.ndarray | Array = "stationary",
         conditioning: Conditioning = "common",
+        transitions: str | Mapping[Any, str] | None = None,
+        formulas: Mapping[str, str] | None = None,
+        coefficients: Mapping[Any, Mapping[str, Any]] | None = None,
+        fixed: Mapping[Any, Any] | None = None,
+        shared: str | Sequence[str] | None = None,
+        known_states: str | None = None,
     ) -> None:
         self.n_states = n = whole_number("n_states", n_states, 1, MAX_STATES)
         if not isinstance(emissions, Mapping) or not emissions:
@@ -78,10 +102,54 @@ class HMM(Module):
             values["initial"] = as_leaf("initial", initial)
             chain.check_probabilities("initial", values["initial"], (n,))
         self.values = values
+        own = dict(zip(self.responses, self.families, strict=True))
+        self.constraints = declared_constraints(own, n, fixed, shared, known_states)
+        self.regressions = declared_regressions(
+            own, n, self.constraints, transitions, formulas, coefficients
+        )
+
+    def __check_init__(self) -> None:
+        allowed = np.ones((self.n_states, self.n_states))
+        for cell, value in self.constraints.fixed:
+            given = self.value(cell)
+            if given is not None and not is_traced(given) and abs(given - value) > 1e-9:
+                raise InputError(f"'{cell}' is given as {given}, but fixed at {value}. Change one.")
+        for cell in self.constraints.forbidden:
+            allowed[cell.state, cell.position] = 0
+        if self.initial_rule == "stationary" and not chain.reachable(allowed).all():
+            raise InputError(
+                "With these transitions forbidden, some state is left for good, and a stationary "
+                'chain would never be in it. Give initial="estimated", or probabilities.'
+            )
 
     def __repr__(self) -> str:
         options = {"tpm": self.tpm, "initial": self.initial, "conditioning": self.conditioning}
-        return as_call(self, n_states=self.n_states, emissions=self.emissions, **options)
+        return as_call(
+            self,
+            n_states=self.n_states,
+            emissions=self.emissions,
+            **options,
+            **as_arguments(self.regressions),
+            **self.constraints.as_arguments(),
+        )
+
+    def parameter(self, regression: Regression) -> Parameter:
+        """What a regression of a response acts on."""
+        return self.emissions[regression.part].parameters()[regression.parameter]
+
+    def predictor_labels(self, regression: Regression, state: int = 0) -> list[str]:
+        """What tables call a state's linear predictors."""
+        if regression.part == CHAIN:
+            return [f"to_{other}" for other in range(self.n_states) if other != state]
+        return self.parameter(regression).predictor_labels(self.emissions[regression.part])
+
+    def value(self, cell: Cell) -> Any:
+        """One number, or None if the model does not have it."""
+        values = self.values if cell.part == CHAIN else self.emissions[cell.part].values
+        leaf = values.get(cell.parameter)
+        if leaf is None or leaf.ndim == 1:
+            return None if leaf is None else leaf[cell.state]
+        return leaf[cell.state, cell.position] if cell.position < leaf.shape[1] else None
 
     @property
     def emissions(self) -> dict[str, Any]:
@@ -97,6 +165,16 @@ class HMM(Module):
     def initial(self) -> Any:
         """The initial distribution δ where it is given or has been estimated, else its rule."""
         return self.values.get("initial", self.initial_rule)
+
+    @property
+    def design_columns(self) -> tuple[Any, ...]:
+        """What decides the columns of each regression's design."""
+        return tuple((own.target, own.basis or own.names) for own in self.regressions)
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it has smooths or random effects."""
+        return any(t.is_penalised for r in self.regressions if r.basis for t in r.basis.terms)
 
     @property
     def has_emission_values(self) -> bool:
@@ -121,8 +199,10 @@ class HMM(Module):
     def lags_needed(self) -> LagsNeeded:
         per_state = self.conditioning == "per_state"
         return {
-            response: np.full(self.n_states, family.order if per_state else family.n_lags, np.int8)
-            for response, family in self.emissions.items()
+            response: np.full(
+                self.n_states, f.order if per_state and f.n_lags else f.reach, np.int8
+            )
+            for response, f in self.emissions.items()
         }
 
     def with_orders(self, orders: Orders) -> Self:
@@ -137,19 +217,55 @@ class HMM(Module):
         share a program.
         """
         orders = tuple((p,) * self.n_states for p in n_lags or self.n_lags)
-        return replaced(self.with_orders(orders), conditioning="common")
+        return replaced(
+            self.with_orders(orders),
+            conditioning="common",
+            constraints=self.constraints.canonical(),
+            regressions=tuple(regression.canonical() for regression in self.regressions),
+        )
+
+    def with_values_of(self, canonical: "HMM") -> Self:
+        pairs = zip(self.regressions, canonical.regressions, strict=True)
+        return replaced(
+            self,
+            families=canonical.with_orders(self.orders).families,
+            values=canonical.values,
+            regressions=tuple(replaced(own, coefficients=new.coefficients) for own, new in pairs),
+        )
+
+    def admissible(self, orders: Orders) -> Orders:
+        """The nearest orders under which the constraints on `phi` mean the same."""
+        table = dict(zip(self.responses, map(list, orders), strict=True))
+        for cell, _ in self.constraints.fixed:
+            if cell.parameter == "phi":
+                table[cell.part][cell.state] = self.emissions[cell.part].orders[cell.state]
+        for cell, leader in self.constraints.followers.items():
+            if cell.parameter == "phi":
+                table[cell.part][cell.state] = table[leader.part][leader.state]
+        return tuple(map(tuple, table.values()))
+
+    def survives(self, permutation: Permutation) -> bool:
+        """Whether renumbering leaves alone all that the model says of particular states."""
+        numbers = permutation.tolist()
+        own = [*self.orders, self.initial] if self.initial_rule == "given" else self.orders
+        return (
+            all(values[old] == values[new] for values in own for new, old in enumerate(numbers))
+            and self.constraints.survive(numbers)
+            and all(regression.survives(numbers) for regression in self.regressions)
+        )
 
     def renumbered(self, permutation: Permutation) -> Self:
         """The model, which has values, with its state `permutation[j]` as state j."""
         if permutation.tolist() == list(range(self.n_states)):
             return self
-        moved = jax.tree.map(lambda leaf: leaf[permutation], self)
+        moved = jax.tree.map(lambda leaf: leaf[permutation], replaced(self, regressions=()))
         families = tuple(
             replaced(family, order=tuple(family.orders[j] for j in permutation))
             for family in moved.families
         )
         values = moved.values | {"tpm": moved.tpm[:, permutation]}
-        return replaced(self, families=families, values=values)
+        regressions = tuple(own.renumbered(permutation.tolist()) for own in self.regressions)
+        return replaced(self, families=families, values=values, regressions=regressions)
 
     def require_values(self) -> None:
         """Refuse a model that lacks a value which its likelihood needs."""
@@ -158,6 +274,7 @@ class HMM(Module):
         for response, family in self.emissions.items():
             absent = [name for name in family.parameters() if name not in family.values]
             missing += [f"{response} {name}" for name in absent if name != "phi" or family.n_lags]
+        missing += [f"{r.target} coefficients" for r in self.regressions if r.coefficients is None]
         if missing:
             raise InputError(
                 f"The model has no value for {', '.join(missing)}. Give the values when you build "
@@ -165,7 +282,7 @@ class HMM(Module):
             )
         if self.initial_rule != "stationary" or is_traced(self.tpm):
             return
-        if not chain.has_one_stationary_distribution(self.tpm):
+        if not chain.reachable(self.tpm).all(axis=0).any():
             raise InputError(
                 "tpm has several stationary distributions, because some of its states never reach "
                 "each other. Give probabilities as initial=."
@@ -173,7 +290,7 @@ class HMM(Module):
 
 
 def _for_states(response: str, family: object, n_states: int) -> Family:
-    if not isinstance(family, Family):
+    if response == CHAIN or not isinstance(family, Family):
         raise InputError(
             f"emissions[{response!r}] is {family!r}. Give a distribution, such as Gamma(order=1)."
         )

@@ -1,5 +1,6 @@
 """The likelihood of a model, and the states that it decodes."""
 
+from collections.abc import Mapping
 from typing import Any, cast
 
 import jax
@@ -9,16 +10,18 @@ from jaxtyping import Array, Bool, Float, Int
 
 from arhmm_jax.errors import InputError
 from arhmm_jax.model import chain
-from arhmm_jax.model.encoded import Blocks, Encoded, Series
+from arhmm_jax.model.encoded import Blocks, Design, Encoded, Series
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.modules import is_traced
+from arhmm_jax.model.modules import is_traced, replaced
+from arhmm_jax.model.names import CHAIN, TPM
 from arhmm_jax.model.parameters import safe_log
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import Arithmetic, in_fastest_exact_arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
 
 PerRow = Float[Array, "states rows"]
+Eta = Float[Array, "states predictors rows"]
 Starts = Int[Array, "*blocks rows"] | None
 
 
@@ -33,6 +36,8 @@ def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
     their arguments to float32 unless 64 bits are enabled, and are refused where they would.
     """
     check_match(model, data)
+    model = replaced(model, regressions=tuple(own.canonical() for own in model.regressions))
+    data = replaced(data, columns=())
     if data.precision != "float64" or jnp.result_type(float) == np.float64:
         return _log_likelihood(model, data)
     if data.dtype != data.precision or is_traced((model, data)):
@@ -67,11 +72,17 @@ def check_match(model: HMM, data: Encoded) -> None:
     if not isinstance(data, Encoded):
         raise InputError(f"data is a {type(data).__name__}. Pass encode(model, tracks).")
     model.require_values()
+    if not {*model.design_columns} <= {*data.columns} or (
+        (model.constraints.known_states is None) and data.blocks.known is not None
+    ):
+        raise InputError(
+            "data were encoded for other formulas or known states. Pass encode(model, tracks)."
+        )
     for response, family in model.emissions.items():
         series = data.blocks.series.get(response)
         if (
             series is None
-            or series.n_lags < family.n_lags
+            or series.n_lags < family.reach
             or len(data.lags_needed[response]) != model.n_states
         ):
             raise InputError(
@@ -80,14 +91,44 @@ def check_match(model: HMM, data: Encoded) -> None:
             )
 
 
-def log_chain(model: HMM) -> tuple[Float[Array, "states states"], Float[Array, " states"]]:
-    """The logs of the transition and of the initial probabilities."""
+def predictors(model: HMM, designs: Mapping[str, Design], part: str) -> dict[str, Eta]:
+    """What covariates add to the parameters of a response, or of the chain."""
+    own = (regression for regression in model.regressions if regression.part == part)
+    return {r.parameter: r.predictors(designs[r.target]) for r in own}
+
+
+def chain_varies(model: HMM) -> bool:
+    return any(regression.part == CHAIN for regression in model.regressions)
+
+
+def transition_matrix(model: HMM, eta: Eta | None = None) -> chain.Tpm:
+    """Γ, or with `eta` the Γ that leads into each row."""
     tpm = model.tpm / model.tpm.sum(axis=1, keepdims=True)
+    if eta is None:
+        return tpm
+    return chain.shifted(tpm, eta, model.constraints.fixed_moves(model.n_states))
+
+
+def log_chain(
+    model: HMM, eta: Eta | None = None
+) -> tuple[chain.Tpm, Float[Array, " states *rows"]]:
+    """The logs of the transition and of the initial probabilities, with `eta` for each row."""
+    tpm = transition_matrix(model, eta)
     if model.initial_rule == "stationary":
-        initial = chain.stationary(tpm)
-    else:
-        initial = model.values.get("initial", jnp.ones(model.n_states, tpm.dtype))
-    return safe_log(tpm), safe_log(initial / initial.sum())
+        return safe_log(tpm), safe_log(chain.stationary(tpm))
+    initial = model.values.get("initial", jnp.ones(model.n_states, tpm.dtype))
+    log_initial = safe_log(initial / initial.sum())
+    return safe_log(tpm), log_initial if eta is None else log_initial[:, None]
+
+
+def log_tpms(model: HMM, data: Encoded) -> passes.Tpms:
+    if not chain_varies(model):
+        return log_chain(model)[0]
+
+    def step(_: None, designs: Mapping[str, Design]) -> tuple[None, chain.Tpm]:
+        return None, log_chain(model, predictors(model, designs, CHAIN)[TPM])[0]
+
+    return scan_blocks(step, None, data.blocks.designs, data.n_used)[1]
 
 
 def scored(
@@ -97,10 +138,10 @@ def scored(
     return run > lags_needed[:, None]
 
 
-def log_densities(family: Family, series: Series) -> PerRow:
+def log_densities(family: Family, series: Series, etas: Mapping[str, Eta]) -> PerRow:
     """One response's log-densities in a block, scored or not."""
-    columns = family.at(np.s_[:, None])
-    lags = [series.lagged(lag + 1) for lag in range(family.n_lags)]
+    columns = family.by_row(etas)
+    lags = [series.lagged(lag + 1) for lag in range(family.reach)]
     return columns.log_density(series.lagged(0), columns.centre(lags))
 
 
@@ -108,15 +149,19 @@ def log_weights(
     model: HMM, log_initial: Float[Array, " states"], data: Encoded, block: Blocks, starts: Starts
 ) -> PerRow:
     """A block's log-densities, with the initial distribution in each segment's first row."""
-    first = log_initial[:, None]
+    first, states = log_initial[:, None], np.arange(model.n_states)[:, None]
     if starts is not None:
-        first = jnp.where(starts == np.arange(model.n_states)[:, None], 0.0, -jnp.inf)
+        first = jnp.where(starts == states, 0.0, -jnp.inf)
+    elif chain_varies(model):
+        first = log_chain(model, predictors(model, block.designs, CHAIN)[TPM])[1]
     first = jnp.where(block.padded, -float(np.log(model.n_states)), first)
     total = jnp.where(block.restart, first, 0.0).astype(data.dtype)
     for response, family in model.emissions.items():
-        series = block.series[response]
+        series, etas = block.series[response], predictors(model, block.designs, response)
         counts = scored(series.run, data.lags_needed[response])
-        total += jnp.where(counts, log_densities(family, series), 0.0)
+        total += jnp.where(counts, log_densities(family, series, etas), 0.0)
+    if block.known is not None:
+        total = jnp.where((block.known < 0) | (block.known == states), total, -jnp.inf)
     return total
 
 
@@ -130,7 +175,7 @@ def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None)
     if model.initial_rule != "per_track":
         return None
     model = jax.lax.stop_gradient(model)
-    log_tpm, uniform = log_chain(model)
+    log_tpm, uniform = log_tpms(model, data), log_chain(model)[1]
 
     def run(arithmetic: Arithmetic) -> Array:
         def weigh(block: Blocks) -> PerRow:
@@ -144,8 +189,8 @@ def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None)
 
 def _terms(
     model: HMM, data: Encoded, arithmetic: Arithmetic | None = None
-) -> tuple[Float[Array, "states states"], passes.PerState]:
-    log_tpm, log_initial = log_chain(model)
+) -> tuple[passes.Tpms, passes.PerState]:
+    log_tpm, log_initial = log_tpms(model, data), log_chain(model)[1]
 
     # Computing a block's densities again for the gradient is faster than storing their parts.
     @jax.checkpoint

@@ -19,7 +19,7 @@ class Module(eqx.Module):
     __getattribute__ = object.__getattribute__
 
 
-M = TypeVar("M", bound=Module)
+M = TypeVar("M", bound=eqx.Module)
 
 
 def is_traced(value: object) -> bool:
@@ -29,6 +29,11 @@ def is_traced(value: object) -> bool:
 
 def as_leaf(name: str, value: Any) -> Any:
     """Store the argument `name`: in NumPy, which keeps float64 whatever JAX's global setting."""
+    if isinstance(value, str):
+        raise InputError(
+            f"{name} is {value!r}. Give numbers here, and a formula to the HMM, as formulas= or "
+            "transitions=."
+        )
     if is_traced(value):
         return jnp.asarray(value, float)
     try:

@@ -1,16 +1,51 @@
 """Draws from a model."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from arhmm_jax.errors import InputError
+from arhmm_jax.model.encoded import Design
 from arhmm_jax.model.family import Family, Features
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import log_chain
+from arhmm_jax.model.likelihood import Eta, log_chain, predictors
+from arhmm_jax.model.names import CHAIN, TPM, target
 
 States = Int[Array, " rows"]
+Restart = Bool[Any, " rows"] | None
+
+
+class Newcomers(NamedTuple):
+    """A random effect of animals that were not fitted: its sd, what it multiplies in each row, and
+    whose row that is."""
+
+    sd: Float[Any, "states predictors"]
+    values: Float[Any, " rows"]
+    animal: Int[Any, " rows"]
+
+
+class Setting(NamedTuple):
+    """Where segments start, and each regression's design and new random effects."""
+
+    restart: Restart = None
+    designs: Mapping[str, Design] = {}
+    newcomers: Mapping[str, list[Newcomers]] = {}
+
+    def etas(self, model: HMM, part: str, key: PRNGKeyArray) -> dict[str, Eta]:
+        etas = predictors(model, self.designs, part)
+        for number, name in enumerate(etas):
+            for count, (sd, values, animal) in enumerate(self.newcomers[target(part, name)]):
+                own = jax.random.fold_in(jax.random.fold_in(key, 2**31 + number), count)
+                etas[name] += (
+                    sd[..., None]
+                    * values
+                    * jax.random.normal(own, (*sd.shape, len(values)))[..., animal]
+                )
+        return etas
 
 
 def sample(
@@ -22,37 +57,61 @@ def sample(
     row are the steady-state mean of its state. `initial="per_track"` starts from a uniform draw.
     Like `jax.random`, it draws in JAX's current precision.
     """
+    if model.regressions:
+        raise InputError("The model has formulas. Use simulate(model, covariates=...).")
     model.require_values()
-    return _sample(model, key, n_steps)
+    return draw(model, key, n_steps, Setting())
 
 
 @partial(jax.jit, static_argnames="n_steps")
-def _sample(model: HMM, key: PRNGKeyArray, n_steps: int) -> tuple[States, dict[str, Array]]:
+def draw(
+    model: HMM, key: PRNGKeyArray, n_steps: int, setting: Setting
+) -> tuple[States, dict[str, Array]]:
     chain_key, *keys = jax.random.split(key, 1 + len(model.families))
-    states = _states(model, chain_key, n_steps)
-    draws = [_response(f, key, states) for f, key in zip(model.families, keys, strict=True)]
-    return states, dict(zip(model.responses, draws, strict=True))
+    uniforms, restart = jax.random.uniform(chain_key, (n_steps,)), setting.restart
+    states = _states(model, uniforms, restart, setting.etas(model, CHAIN, chain_key).get(TPM))
+    return states, {
+        response: _response(family, key, states, restart, setting.etas(model, response, key))
+        for (response, family), key in zip(model.emissions.items(), keys, strict=True)
+    }
 
 
-def _states(model: HMM, key: PRNGKeyArray, n_steps: int) -> States:
-    # The initial distribution is the row of an extra state, which the chain starts in and leaves.
-    thresholds = jnp.exp(jnp.vstack(log_chain(model))).cumsum(axis=1)
-    thresholds /= thresholds[:, -1:]
+def _states(
+    model: HMM, uniforms: Float[Array, " rows"], restart: Restart, eta: Eta | None
+) -> States:
+    # The initial distribution is the row of an extra state, which each segment starts in.
+    log_tpm, log_initial = log_chain(model, eta)
+    logs = jnp.concatenate([log_tpm, jnp.broadcast_to(log_initial, log_tpm[:1].shape)])
+    thresholds = jnp.exp(logs).cumsum(axis=1)
+    thresholds = (thresholds / thresholds[:, -1:])[:, :-1]
 
-    def step(state: Array, uniform: Array) -> tuple[Array, Array]:
-        state = jnp.sum(thresholds[state, :-1] <= uniform)
+    def step(state: Array, row: tuple[Array, Array | None, Array | None]) -> tuple[Array, Array]:
+        uniform, is_first, own = row
+        state = state if is_first is None else jnp.where(is_first, model.n_states, state)
+        state = jnp.sum((thresholds if own is None else own)[state] <= uniform)
         return state, state
 
-    return jax.lax.scan(step, jnp.array(model.n_states), jax.random.uniform(key, (n_steps,)))[1]
+    by_row = None if eta is None else jnp.moveaxis(thresholds, -1, 0)
+    return jax.lax.scan(step, jnp.array(model.n_states), (uniforms, restart, by_row))[1]
 
 
-def _response(family: Family, key: PRNGKeyArray, states: States) -> Float[Array, " rows"]:
-    rows = family.at(states)
+def _response(
+    family: Family, key: PRNGKeyArray, states: States, restart: Restart, etas: Mapping[str, Eta]
+) -> Float[Array, " rows"]:
+    numbers = jnp.arange(len(states))
+    rows = jax.tree.map(lambda x: x[states, numbers if x.shape[1] > 1 else 0], family.by_row(etas))
+    noise = rows.noise(key)
+    if family.reach == 0:
+        return jax.vmap(lambda own, noise: own.respond(own.centre([]), noise))(rows, noise)
 
-    def step(lags: list[Features], row: tuple[Family, Array]) -> tuple[list[Features], Array]:
-        own, noise = row
+    def step(
+        lags: list[Features], row: tuple[Family, Array, Array | None]
+    ) -> tuple[list[Features], Array]:
+        own, noise, is_first = row
+        if is_first is not None:
+            lags = jax.tree.map(partial(jnp.where, is_first), [own.steady()] * len(lags), lags)
         value = own.respond(own.centre(lags), noise)
-        return [own.embed(value), *lags][: family.n_lags], value
+        embedded = tuple(x.astype(float) for x in own.embed(value))
+        return [embedded, *lags][: family.reach], value
 
-    lags = [family.embed(rows.mean[0])] * family.n_lags
-    return jax.lax.scan(step, lags, (rows, rows.noise(key)))[1]
+    return jax.lax.scan(step, [rows.at(0).steady()] * family.reach, (rows, noise, restart))[1]

@@ -5,7 +5,7 @@ times the smoothed probability of the state. The outer products of the same term
 information matrix: one block for the chain, and one for each response in each state.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,22 +14,29 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from arhmm_jax.linalg import outer_sums
 from arhmm_jax.model.coordinates import Coordinates
 from arhmm_jax.model.coverage import Coverage, Tally
 from arhmm_jax.model.encoded import Blocks, Encoded, Series
 from arhmm_jax.model.family import Family
+from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import (
+    Eta,
     PerRow,
     best_starts,
+    chain_varies,
     log_chain,
     log_densities,
+    log_tpms,
     log_weights,
+    predictors,
     scored,
 )
 from arhmm_jax.model.modules import replaced
+from arhmm_jax.model.moments import Matrix, Moments, Places, Terms, Vector, block_diagonal
+from arhmm_jax.model.names import CHAIN, TPM, target
 from arhmm_jax.recursions import passes
-from arhmm_jax.recursions.arithmetic import SCALED
+from arhmm_jax.recursions.arithmetic import LOG, SCALED
+from arhmm_jax.recursions.sweeps import Smoothed
 
 NEGLIGIBLE = 1e-12
 """Added to the information on each emission parameter, so that one which next to no row depends on
@@ -38,19 +45,27 @@ counts as settled. The chain gets none: a probability that is tiny may still hav
 
 class Scores(NamedTuple):
     log_likelihood: Float[Array, ""]
-    gradient: Float[Array, " coordinates"]
-    information: Float[Array, "coordinates coordinates"]
+    gradient: Vector
+    information: Matrix
     coverage: Coverage
 
 
-def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data: Encoded) -> Scores:
-    """Evaluate the model at `vector`, whose bounds keep `SCALED` arithmetic exact."""
-    logits, tables = coordinates.split(vector)
-    (log_tpm, log_initial), (tpm_slope, initial_slope) = _slopes(
+def scores(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
+    """Evaluate the model at `vector`. What shared parameters gather goes to their first."""
+    if not coordinates.slots.constraints.shared:
+        return _untied(coordinates, vector, data)
+    tied, pull_back = jax.vjp(coordinates.tied, vector)
+    found, rows = _untied(coordinates, tied, data), jax.vmap(lambda row: pull_back(row)[0])
+    information = rows(rows(found.information).T)
+    return found._replace(gradient=pull_back(found.gradient)[0], information=information)
+
+
+def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
+    logits, tables, _ = coordinates.slots.split(vector)
+    (_, log_initial), (tpm_slope, initial_slope) = _slopes(
         lambda logits: log_chain(coordinates.chain(logits)), logits, np.eye(len(logits))
     )
-    # States share no parameter, so one direction serves a column of all states at once. The extra
-    # direction is a placeholder for `_moments`.
+    # One direction serves a column of all states at once. The extra one is a placeholder.
     families, slopes = zip(
         *(
             _slopes(partial(coordinates.family, i), t, np.eye(t.shape[1] + 1, t.shape[1]))
@@ -58,33 +73,76 @@ def scores(coordinates: Coordinates, vector: Float[Array, " coordinates"], data:
         ),
         strict=True,
     )
-    model = replaced(coordinates.chain(logits), families=families)
+    regressions, places = coordinates.regressions(vector), _places(coordinates)
+    model = replaced(coordinates.chain(logits), families=families, regressions=regressions)
 
     def weigh(block: Any) -> PerRow:
         return log_weights(model, log_initial, data, *block)
 
-    def add_block(totals: Any, block: Blocks, probabilities: PerRow) -> tuple[Any, None]:
+    def add_block(totals: Any, block: Blocks, smoothed: Smoothed) -> tuple[Any, None]:
         series = [block.series[response] for response in model.responses]
         needed = [data.lags_needed[response] for response in model.responses]
-        weights = [probabilities * scored(s.run, n) for s, n in zip(series, needed, strict=True)]
-        moments = list(map(_moments, families, slopes, series, weights))
-        tally = Tally.of(model, block, probabilities, weights)
-        return jax.tree.map(jnp.add, totals, (tally, moments)), None
+        weights = [smoothed.states * scored(s.run, n) for s, n in zip(series, needed, strict=True)]
+        tally = Tally.of(model, block, smoothed.states, weights)
+        etas = [predictors(model, block.designs, response) for response in model.responses]
+        found = list(map(_emission_scores, families, slopes, series, weights, etas))
+        if smoothed.pairs is not None:
+            found.append(_chain_scores(model, block, smoothed.pairs, tally.first))
+        moments = [
+            own.plus(terms, [(s, block.designs[target(part, name)]) for name, s in by_eta.items()])
+            for part, own, (terms, by_eta) in zip(places, totals[1], found, strict=True)
+        ]
+        return (jax.tree.map(jnp.add, totals[0], tally), moments), None
 
-    blocks = data.blocks, best_starts(model, data, SCALED)
-    past = passes.forward(SCALED, log_tpm, data.timeline, blocks, weigh)
-    no_moments = [jnp.zeros((len(t), t.shape[1] + 1, t.shape[1] + 1)) for t in tables]
-    smoother, (tally, moments), _ = passes.backward(
-        past, add_block, (Tally.empty(model, data), no_moments), data.blocks
-    )
+    # Bounds keep every transition that is not forbidden where `SCALED` arithmetic is exact.
+    arithmetic = LOG if model.constraints.forbidden else SCALED
+    blocks = data.blocks, best_starts(model, data, arithmetic)
+    past = passes.forward(arithmetic, log_tpms(model, data), data.timeline, blocks, weigh)
+    empty = Tally.empty(model, data), list(map(Moments.empty, places.values()))
+    smoother, (tally, moments), _ = passes.backward(past, add_block, empty, data.blocks)
 
-    slope = jnp.concatenate([tpm_slope.reshape(len(logits), log_tpm.size), initial_slope], axis=1)
+    if chain_varies(model) and model.initial_rule == "stationary":
+        initial_slope = jnp.zeros_like(initial_slope)  # It is in each row's scores.
+    slope = jnp.concatenate([tpm_slope.reshape(len(logits), model.tpm.size), initial_slope], axis=1)
     counts = jnp.concatenate([smoother.transitions.ravel(), tally.first.sum(axis=1)])
     squares = jnp.concatenate([smoother.squares.ravel(), tally.first_squared.sum(axis=1)])
-    gradient = jnp.concatenate([slope @ counts, *(m[:, -1, :-1].ravel() for m in moments)])
-    emissions = (m[:, :-1, :-1] + NEGLIGIBLE * np.eye(m.shape[1] - 1) for m in moments)
-    diagonal = [((slope * squares) @ slope.T)[None], *emissions]
-    return Scores(past.log_likelihood, gradient, _block_diagonal(diagonal), tally.coverage())
+    chain = slope @ counts, (slope * squares) @ slope.T
+    gradient, information = _assembled(coordinates, *chain, moments, places)
+    return Scores(past.log_likelihood, gradient, information, tally.coverage())
+
+
+def _places(coordinates: Coordinates) -> dict[str, Places]:
+    """For each response, and for the chain if it has covariates."""
+    model, (_, tables, effects) = coordinates.template, coordinates.slots.indices
+    own = dict(zip(model.responses, tables, strict=True))
+    if chain_varies(model):
+        own[CHAIN] = coordinates.slots.moves
+    pairs = list(zip(effects, model.regressions, strict=True))
+    return {
+        part: Places.of(table, [(slots, r.size) for slots, r in pairs if r.part == part])
+        for part, table in own.items()
+    }
+
+
+def _assembled(
+    coordinates: Coordinates,
+    gradient: Float[Array, " logits"],
+    information: Float[Array, "logits logits"],
+    moments: list[Moments],
+    places: dict[str, Places],
+) -> tuple[Vector, Matrix]:
+    """Join the chain's gradient and information with the others'."""
+    slots = coordinates.slots
+    floor = NEGLIGIBLE * (np.arange(slots.size) >= slots.n_logits)
+    if not slots.sizes:
+        gradient = jnp.concatenate([gradient, *(own.sums.ravel() for own in moments)])
+        information = block_diagonal([information[None], *(own.squares for own in moments)])
+        return gradient, information + np.diag(floor)
+    padding = 0, slots.size - slots.n_logits
+    totals = jnp.pad(gradient, padding), jnp.pad(information, padding) + jnp.diag(floor)
+    for own, where in zip(moments, places.values(), strict=True):
+        totals = own.added_to(*totals, where)
+    return totals
 
 
 def _slopes(function: Callable[[Array], Any], x: Array, directions: np.ndarray) -> tuple[Any, Any]:
@@ -96,32 +154,29 @@ def _slopes(function: Callable[[Array], Any], x: Array, directions: np.ndarray) 
     return jax.vmap(along, out_axes=(None, 0))(directions)
 
 
-def _moments(
-    family: Family, slopes: Family, series: Series, weights: PerRow
-) -> Float[Array, "states directions directions"]:
-    """Sum the outer products of a block's weighted scores.
-
-    The last direction is set to 1 in every row, so the same matrix product also sums the scores.
-    """
+def _emission_scores(
+    family: Family, slopes: Family, series: Series, weights: PerRow, etas: Mapping[str, Eta]
+) -> tuple[Terms, dict[str, Eta]]:
+    """A block's weighted scores for a response's table, and for each linear predictor."""
 
     def score(slope: Family) -> PerRow:
-        return weights * jax.jvp(lambda f: log_densities(f, series), (family,), (slope,))[1]
+        return weights * jax.jvp(lambda f: log_densities(f, series, etas), (family,), (slope,))[1]
+
+    def expected(etas: Mapping[str, Eta]) -> Float[Array, ""]:
+        return jnp.sum(weights * log_densities(family, series, etas))
 
     terms = jax.vmap(score, out_axes=1)(slopes)
-    terms += np.eye(terms.shape[1])[:, -1:]
-    return outer_sums(terms, terms)
+    return terms + np.eye(terms.shape[1])[:, -1:], jax.grad(expected)(etas) if etas else {}
 
 
-def _block_diagonal(stacks: list[Float[Array, "_ size size"]]) -> Float[Array, "total total"]:
-    """Set stacks of square blocks along a diagonal, with a single gather."""
-    size = sum(stack.shape[0] * stack.shape[1] for stack in stacks)
-    source = np.zeros((size, size), np.int32)
-    position, start = 1, 0
-    for stack in stacks:
-        count, width, _ = stack.shape
-        for _ in range(count):
-            block = np.s_[start : start + width]
-            source[block, block] = position + np.arange(width**2).reshape(width, width)
-            position, start = position + width**2, start + width
-    entries = jnp.concatenate([jnp.zeros(1), *(stack.ravel() for stack in stacks)])
-    return entries.at[source].get(mode="promise_in_bounds")
+def _chain_scores(
+    model: HMM, block: Blocks, pairs: Float[Array, "states states rows"], first: PerRow
+) -> tuple[Terms, dict[str, Eta]]:
+    """The same for a chain with covariates, whose logits are the predictors' intercepts."""
+
+    def expected(eta: Eta) -> Float[Array, ""]:
+        log_tpm, log_initial = log_chain(model, eta)
+        return jnp.sum(pairs * log_tpm) + jnp.sum(first * log_initial)
+
+    by_eta = jax.grad(expected)(predictors(model, block.designs, CHAIN)[TPM])
+    return jnp.concatenate([by_eta, jnp.ones_like(by_eta[:, :1])], axis=1), {TPM: by_eta}

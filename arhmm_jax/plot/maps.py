@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from arhmm_jax.data.geometry import GLOBE, surface_of
 from arhmm_jax.data.responses import read_responses
 from arhmm_jax.data.table import absent
 from arhmm_jax.plot.style import given_or_new, legend_above, state_colours
@@ -24,7 +25,7 @@ def tracks(fit: Fit, tracks: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     fixes = frame[["x", "y"]].to_numpy(float, copy=True)[order]
     has_step = ~np.roll(responses.observations.first, -1)
 
-    is_lonlat = "lon" in frame.columns and frame["x"].equals(frame["lon"])
+    is_lonlat = surface_of(frame) is GLOBE
     if is_lonlat:
         fixes[:, 0] = _in_one_piece(fixes[:, 0])
         has_step &= ~(np.abs(np.diff(fixes[:, 0], append=0)) > 180)

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.plot.style import given_or_new, legend_above, state_colours
+from arhmm_jax.plot.style import DASHES, given_or_new, legend_above, state_colours
 from arhmm_jax.results.path import LassoPath
 from arhmm_jax.results.selection import Selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_DASHES = ["-", "--", "-.", ":"]
 NOTABLE = 0.05
 """A trajectory that reaches this is labelled with its lag."""
 
@@ -22,7 +21,7 @@ def coefficients(path: LassoPath | Selection, *, ax: "Axes | None" = None) -> "A
     """Each coefficient against the penalty, as in the paper's Figure 6: `path.coefficients`."""
     path, ax = _as_path(path), given_or_new(ax)
     model, penalties = path[0].model, path.table["penalty"].to_numpy()
-    colours, dashes = state_colours(model.n_states), dict(zip(model.responses, cycle(_DASHES)))
+    colours, dashes = state_colours(model.n_states), dict(zip(model.responses, cycle(DASHES)))
     lines: Any = path.coefficients.groupby(["response", "state", "lag"], sort=False)["phi"]
     labels = []
     for (response, state, lag), phi in lines:

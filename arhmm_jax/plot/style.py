@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 _COLOURS = ["#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
+DASHES = ["-", "--", "-.", ":"]
 
 
 def state_colours(n_states: int) -> list[Any]:

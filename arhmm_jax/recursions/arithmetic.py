@@ -97,9 +97,7 @@ def scaling_threshold(dtype: DTypeLike) -> float:
     return float(jnp.finfo(dtype).tiny) ** (1 / 8)
 
 
-def in_fastest_exact_arithmetic(
-    run: Callable[[Arithmetic], T], log_tpm: Float[Array, "states states"]
-) -> T:
+def in_fastest_exact_arithmetic(run: Callable[[Arithmetic], T], log_tpm: Float[Array, "..."]) -> T:
     """Call `run` with rescaled probabilities where that is exact, and in log space otherwise."""
     exact = jnp.all(log_tpm > math.log(scaling_threshold(log_tpm.dtype)))
     return jax.lax.cond(_in_whole_batch(exact), lambda: run(SCALED), lambda: run(LOG))

@@ -12,8 +12,9 @@ from arhmm_jax.recursions.arithmetic import MAX, Arithmetic, in_fastest_exact_ar
 from arhmm_jax.recursions.blocks import scan_blocks
 from arhmm_jax.recursions.sweeps import (
     Filter,
-    Matrix,
+    Smoothed,
     Smoother,
+    Tpm,
     sweep_backward,
     sweep_forward,
     trace_back,
@@ -21,6 +22,8 @@ from arhmm_jax.recursions.sweeps import (
 
 T = TypeVar("T")
 PerState = Float[Array, "blocks states rows"]
+Tpms = Float[Array, "states states"] | Float[Array, "blocks states states rows"]
+"""One matrix for all rows, or the matrix that leads into each."""
 
 
 @jax.tree_util.register_dataclass
@@ -37,7 +40,7 @@ class Forward(NamedTuple):
     """A finished forward pass, from which the backward passes start."""
 
     arithmetic: Arithmetic
-    log_tpm: Matrix
+    log_tpm: Tpms
     timeline: Timeline
     end: Filter
     befores: PerState
@@ -49,70 +52,81 @@ class Forward(NamedTuple):
 
 def forward(
     arithmetic: Arithmetic,
-    log_tpm: Matrix,
+    log_tpm: Tpms,
     timeline: Timeline,
     blocks: PyTree[Array],
     log_weights: Callable[[Any], Float[Array, "states rows"]] = lambda block: block,
 ) -> Forward:
     """Filter all blocks, each of which is its log-weights or gives them through `log_weights`."""
 
-    def step(carry: Filter, block: tuple[Any, Array]) -> tuple[Filter, Array]:
-        own, restart = block
-        return sweep_forward(
-            arithmetic, log_tpm, carry, log_weights(own), restart, timeline.shallow
-        )
+    def step(carry: Filter, tpm: Tpm, restart: Array, block: Any) -> tuple[Filter, Array]:
+        return sweep_forward(arithmetic, tpm, carry, log_weights(block), restart, timeline.shallow)
 
-    start = Filter.start(arithmetic, log_tpm)
-    end, befores = scan_blocks(step, start, (blocks, timeline.restart), timeline.n_used)
+    start = Filter.start(arithmetic, log_tpm.shape[1], log_tpm.dtype)
+    end, befores = _scan(step, start, log_tpm, timeline, blocks)
     return Forward(arithmetic, log_tpm, timeline, end, befores)
+
+
+def _scan(
+    step: Callable[[T, Tpm, Array, Any], tuple[T, Any]],
+    carry: T,
+    log_tpm: Tpms,
+    timeline: Timeline,
+    blocks: PyTree[Array],
+    *,
+    reverse: bool = False,
+) -> tuple[T, Any]:
+    """Scan `step(carry, log_tpm, restart, block)` over the blocks in use."""
+
+    def advance(carry: T, block: tuple[Tpm | None, Array, Any]) -> tuple[T, Any]:
+        return step(carry, log_tpm if block[0] is None else block[0], *block[1:])
+
+    inputs = None if log_tpm.ndim == 2 else log_tpm, timeline.restart, blocks
+    return scan_blocks(advance, carry, inputs, timeline.n_used, reverse=reverse)
 
 
 def backward(
     past: Forward,
-    visit: Callable[[T, Any, Float[Array, "states rows"]], tuple[T, Any]],
+    visit: Callable[[T, Any, Smoothed], tuple[T, Any]],
     totals: T,
     blocks: PyTree[Array],
 ) -> tuple[Smoother, T, Any]:
-    """Smooth all blocks, scanning `visit(totals, block, probabilities)` over them on the way."""
+    """Smooth all blocks, scanning `visit(totals, block, smoothed)` over them on the way."""
     timeline = past.timeline
 
-    def step(carry: tuple[Smoother, T], block: tuple[Array, Array, Any]) -> tuple[Any, Any]:
-        befores, restart, own = block
-        smoother, probabilities = sweep_backward(
-            past.arithmetic, past.log_tpm, carry[0], befores, restart, timeline.shallow
+    def step(carry: tuple[Smoother, T], tpm: Tpm, restart: Array, block: Any) -> tuple[Any, Any]:
+        befores, own = block
+        smoother, smoothed = sweep_backward(
+            past.arithmetic, tpm, carry[0], befores, restart, timeline.shallow
         )
-        totals, output = visit(carry[1], own, probabilities)
+        totals, output = visit(carry[1], own, smoothed)
         return (smoother, totals), output
 
-    start = Smoother.start(past.arithmetic, past.end), totals
-    inputs = past.befores, timeline.restart, blocks
-    (smoother, totals), outputs = scan_blocks(step, start, inputs, timeline.n_used, reverse=True)
+    start, inputs = (Smoother.start(past.arithmetic, past.end), totals), (past.befores, blocks)
+    (smoother, totals), outputs = _scan(step, start, past.log_tpm, timeline, inputs, reverse=True)
     return smoother, totals, outputs
 
 
-def smooth(past: Forward) -> tuple[PerState, Matrix]:
-    """Each row's state probabilities given all the data, and the expected transition counts."""
-    smoother, _, probabilities = backward(past, lambda _, __, block: (None, block), None, None)
-    return probabilities, smoother.transitions
+def smooth(past: Forward) -> tuple[PerState, Tpms]:
+    """Each row's state probabilities given all the data, and how often each entry of the
+    transition matrices is expected to have been used."""
+    smoother, _, smoothed = backward(past, lambda _, __, block: (None, block), None, None)
+    return smoothed.states, smoother.transitions if smoothed.pairs is None else smoothed.pairs
 
 
-def viterbi(
-    log_tpm: Matrix, timeline: Timeline, log_weights: PerState
-) -> Int[Array, "blocks rows"]:
+def viterbi(log_tpm: Tpms, timeline: Timeline, log_weights: PerState) -> Int[Array, "blocks rows"]:
     """The most probable sequence of states."""
     past = forward(MAX, log_tpm, timeline, log_weights)
 
-    def step(state: Array, block: tuple[Array, Array]) -> tuple[Array, Array]:
-        return trace_back(log_tpm, state, *block, timeline.shallow)
+    def step(state: Array, tpm: Tpm, restart: Array, befores: Array) -> tuple[Array, Array]:
+        return trace_back(tpm, state, befores, restart, timeline.shallow)
 
     last = jnp.argmax(past.end.forward)
-    return scan_blocks(step, last, (past.befores, timeline.restart), timeline.n_used, reverse=True)[
-        1
-    ]
+    return _scan(step, last, log_tpm, timeline, past.befores, reverse=True)[1]
 
 
 @jax.custom_jvp
-def log_marginal(log_tpm: Matrix, timeline: Timeline, log_weights: PerState) -> Float[Array, ""]:
+def log_marginal(log_tpm: Tpms, timeline: Timeline, log_weights: PerState) -> Float[Array, ""]:
     """The log of the sum, over all sequences of states, of the product of their weights."""
 
     def run(arithmetic: Arithmetic) -> Float[Array, ""]:
@@ -122,9 +136,7 @@ def log_marginal(log_tpm: Matrix, timeline: Timeline, log_weights: PerState) -> 
 
 
 @log_marginal.defjvp
-def _(
-    primals: tuple[Matrix, Timeline, PerState], tangents: tuple[Array, ...]
-) -> tuple[Array, Array]:
+def _(primals: tuple[Tpms, Timeline, PerState], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     """Fisher's identity. The smoother is plain JAX, so higher derivatives pass through it."""
     log_tpm, timeline, log_weights = primals
 

@@ -2,14 +2,16 @@
 
 `log_weights[j, t]` is the log-density of row t in state j, plus the log of the initial probability
 of j where `restart[t]` marks the first row of a segment. No transition leads into such a row.
+`log_tpm` is one matrix, or has a last axis with the matrix that leads into each row.
 
 XLA's CPU back end compiles a loop to native code only while its body is small, so each loop here
 holds one product of a vector and a matrix. All else is done for the whole block at once. With
 `shallow`, the loops run in small sequential depth.
 """
 
+from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +22,7 @@ from arhmm_jax.recursions.rows import Maps, scan_rows
 
 Vector = Float[Array, " states"]
 Matrix = Float[Array, "states states"]
+Tpm = Float[Array, "states states *rows"]
 
 
 class Filter(NamedTuple):
@@ -29,8 +32,8 @@ class Filter(NamedTuple):
     log_scale: Float[Array, ""]
 
     @staticmethod
-    def start(arithmetic: Arithmetic, log_tpm: Matrix) -> "Filter":
-        zeros = jnp.zeros_like(log_tpm[0])
+    def start(arithmetic: Arithmetic, n_states: int, dtype: jnp.dtype) -> "Filter":
+        zeros = jnp.zeros(n_states, dtype)
         ones = arithmetic.from_log(zeros)
         return Filter(arithmetic.divide(ones, arithmetic.total(ones)), zeros[0])
 
@@ -42,7 +45,8 @@ class Smoother(NamedTuple):
     """What the backward sweep carries.
 
     `smoothed` belongs to the row that it comes to next. `transitions` sums, over the rows done, the
-    smoothed probability of each pair of consecutive states, and `squares` sums its square.
+    smoothed probability of each pair of consecutive states, and `squares` sums its square. Both
+    stay 0 where each row has its own matrix.
     """
 
     smoothed: Vector
@@ -56,38 +60,51 @@ class Smoother(NamedTuple):
         return Smoother(last, zeros, zeros)
 
 
+class Smoothed(NamedTuple):
+    """A block's probabilities given all the data: of each state, and, where each row has its own
+    matrix, of each pair of the state before and the state now."""
+
+    states: Float[Array, "states rows"]
+    pairs: Float[Array, "states states rows"] | None
+
+
 def _propagate(
-    arithmetic: Arithmetic, x: Float[Array, "states ..."], tpm: Matrix, restart: Array
+    arithmetic: Arithmetic, x: Float[Array, "states ..."], tpm: Tpm, restart: Array
 ) -> Float[Array, "states ..."]:
     """Multiply by the transition matrix, which at a restart is all ones."""
-    moved = arithmetic.total(
-        arithmetic.times(x[:, None], tpm.reshape(tpm.shape + (1,) * (x.ndim - 1)))
+    tpm = tpm.reshape(tpm.shape + (1,) * (x.ndim + 1 - tpm.ndim))
+    return jnp.where(
+        restart, arithmetic.total(x), arithmetic.total(arithmetic.times(x[:, None], tpm))
     )
-    return jnp.where(restart, arithmetic.total(x), moved)
+
+
+def _by_row(tpm: Tpm) -> tuple[Tpm | None, Callable[[Tpm | None], Tpm]]:
+    """What a loop is to scan of `tpm`, and how it gets a row's matrix from its part of that."""
+    return tpm if tpm.ndim == 3 else None, lambda own: tpm if own is None else own
 
 
 def sweep_forward(
     arithmetic: Arithmetic,
-    log_tpm: Matrix,
+    log_tpm: Tpm,
     carry: Filter,
     log_weights: Float[Array, "states rows"],
     restart: Bool[Array, " rows"],
     shallow: bool,
 ) -> tuple[Filter, Float[Array, "states rows"]]:
     """Filter a block. Also returns, for each row, the forward variable of the row before it."""
-    tpm = arithmetic.from_log(log_tpm)
+    tpms, matrix = _by_row(arithmetic.from_log(log_tpm))
     shift = jax.lax.stop_gradient(MAX.total(log_weights))
     # A row that no state can explain adds minus infinity to the scale, and is otherwise skipped.
     weights = arithmetic.from_log(jnp.where(shift == -jnp.inf, 0.0, log_weights - shift))
 
-    def move(before: Vector, row: tuple[Vector, Array]) -> Vector:
-        return arithmetic.times(_propagate(arithmetic, before, tpm, row[1]), row[0])
+    def move(before: Vector, row: tuple[Vector, Array, Any]) -> Vector:
+        return arithmetic.times(_propagate(arithmetic, before, matrix(row[2]), row[1]), row[0])
 
-    def step(before: Vector, row: tuple[Vector, Array]) -> Vector:
-        return move(before, (arithmetic.divide(row[0], arithmetic.total(before)), row[1]))
+    def step(before: Vector, row: tuple[Vector, Array, Any]) -> Vector:
+        return move(before, (arithmetic.divide(row[0], arithmetic.total(before)), *row[1:]))
 
     maps = Maps.linear(arithmetic, move, carry.forward) if shallow else None
-    forward, befores = scan_rows(step, carry.forward, (weights, restart), maps)
+    forward, befores = scan_rows(step, carry.forward, (weights, restart, tpms), maps)
     # One logarithm serves seven rows, whose product `scaling_threshold` keeps from underflowing.
     scales = reduce(arithmetic.times, jnp.split(arithmetic.total(befores), 7))
     log_scale = jnp.sum(arithmetic.to_log(scales)) + jnp.sum(shift)
@@ -96,13 +113,13 @@ def sweep_forward(
 
 def sweep_backward(
     arithmetic: Arithmetic,
-    log_tpm: Matrix,
+    log_tpm: Tpm,
     carry: Smoother,
     befores: Float[Array, "states rows"],
     restart: Bool[Array, " rows"],
     shallow: bool,
-) -> tuple[Smoother, Float[Array, "states rows"]]:
-    """Smooth a block. Also returns each row's state probabilities given all the data.
+) -> tuple[Smoother, Smoothed]:
+    """Smooth a block.
 
     It needs no densities: the probability of i before and j now is the forward variable of i, times
     the transition, times the ratio of j's smoothed probability to its prior.
@@ -110,22 +127,27 @@ def sweep_backward(
     times, tpm = arithmetic.times, arithmetic.from_log(log_tpm)
     priors = _propagate(arithmetic, befores, tpm, restart)
     inverse_priors = arithmetic.divide(jnp.full_like(priors, arithmetic.one), priors)
+    tpms, matrix = _by_row(tpm.swapaxes(0, 1))
 
-    def step(now: Vector, row: tuple[Vector, Vector, Array]) -> Vector:
-        return times(row[0], _propagate(arithmetic, times(now, row[1]), tpm.T, row[2]))
+    def step(now: Vector, row: tuple[Vector, Vector, Array, Any]) -> Vector:
+        return times(row[0], _propagate(arithmetic, times(now, row[1]), matrix(row[3]), row[2]))
 
     maps = Maps.linear(arithmetic, step, carry.smoothed) if shallow else None
-    rows = befores, inverse_priors, restart
+    rows = befores, inverse_priors, restart, tpms
     smoothed, nows = scan_rows(step, carry.smoothed, rows, maps, reverse=True)
     ratios = jnp.where(restart, arithmetic.zero, times(nows, inverse_priors))
+    states = arithmetic.to_probability(nows)
+    if tpms is not None:
+        pairs = arithmetic.to_probability(times(times(befores[:, None], tpm), ratios))
+        return carry._replace(smoothed=smoothed), Smoothed(states, pairs)
     factors = befores, tpm, ratios
     transitions = carry.transitions + arithmetic.pair_sums(*factors)
     squares = carry.squares + arithmetic.pair_sums(*(times(x, x) for x in factors))
-    return Smoother(smoothed, transitions, squares), arithmetic.to_probability(nows)
+    return Smoother(smoothed, transitions, squares), Smoothed(states, None)
 
 
 def trace_back(
-    log_tpm: Matrix,
+    log_tpm: Tpm,
     state: Int[Array, ""],
     befores: Float[Array, "states rows"],
     restart: Bool[Array, " rows"],
@@ -133,8 +155,12 @@ def trace_back(
 ) -> tuple[Int[Array, ""], Int[Array, " rows"]]:
     """Follow the best predecessors through a block filtered with `MAX`, from its last `state`."""
 
-    def step(now: Array, row: tuple[Vector, Array]) -> Array:
-        return jnp.argmax(row[0] + jnp.where(row[1], 0.0, log_tpm[:, now]), axis=0)
+    def step(now: Array, row: tuple[Vector, Array, Any]) -> Array:
+        if row[2] is None:
+            into = log_tpm[:, now]
+        else:
+            into = jnp.take_along_axis(row[2], now[None, None], 1, mode="promise_in_bounds")[:, 0]
+        return jnp.argmax(row[0] + jnp.where(row[1], 0.0, into), axis=0)
 
     maps = Maps.between_states(step, len(log_tpm)) if shallow else None
-    return scan_rows(step, state, (befores, restart), maps, reverse=True)
+    return scan_rows(step, state, (befores, restart, _by_row(log_tpm)[0]), maps, reverse=True)

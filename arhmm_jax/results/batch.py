@@ -69,6 +69,7 @@ class Batch(Tabular, Mapping[Hashable, T]):
         table = pd.DataFrame([record for part in own for record in part], columns=names)
         if self.failures:
             counts = [name for name in names if name.startswith("n_") or "_order_" in name]
+            counts = [name for name in counts if not (table[name] % 1).any()]
             table = table.astype(dict.fromkeys(counts, "Int64"))
         return self._labelled(table, list(map(len, own)))
 
@@ -114,6 +115,25 @@ class Fits(Batch[Fit]):
         ]
         table = pd.DataFrame([entry for part in own for entry in part], columns=PARAMETER_COLUMNS)
         return self._labelled(table, list(map(len, own)))
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Each fit's `coefficients`, after its label."""
+        return self._joined(lambda fit: fit.coefficients)
+
+    @property
+    def smooths(self) -> pd.DataFrame:
+        """Each fit's `smooths`, after its label."""
+        return self._joined(lambda fit: fit.smooths)
+
+    def predict(self, what: str, covariates: Any = None, **options: Any) -> pd.DataFrame:
+        """Each fit's `predict`, after its label."""
+        return self._joined(lambda fit: fit.predict(what, covariates, **options))
+
+    def _joined(self, table: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
+        own = {label: table(fit) for label, fit in self.items()}
+        joined = pd.concat(own.values() or [pd.DataFrame()], ignore_index=True)
+        return self._labelled(joined, [len(own.get(label, ())) for label in self._groups.rows])
 
     def decode(self, tracks: Any = None, *, progress: bool | None = None) -> pd.DataFrame:
         """The states of the fitted table, or of other `tracks`, each group under its own fit.

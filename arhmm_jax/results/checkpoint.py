@@ -13,6 +13,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from arhmm_jax.errors import InputError
@@ -101,15 +102,27 @@ def _digest(parts: Iterable[Any]) -> str:
 
 def _data(labels: list[Hashable], members: dict[int, Member]) -> Iterable[Any]:
     yield _text(list(map(str, labels)))
-    for number, (_, (values, first)) in members.items():
+    for number, (_, (values, first, designs, known)) in members.items():
         yield from (f"{number} {len(first)}", first)
         # A missing value has many bit patterns, and zero has two.
         yield from (np.where(np.isnan(x), np.inf, x + 0.0) for x in values.values())
+        # A design's last digits depend on the machine's linear algebra.
+        yield from (np.round(x, 5) + 0.0 for x in jax.tree.leaves((dict(designs), known)))
 
 
 def _described_model(model: HMM) -> list[Any]:
     families = [[type(f).__name__, dict(sorted(vars(f).items()))] for f in model.families]
-    return [model.responses, families, model.values, model.initial_rule, model.conditioning]
+    parts: list[Any] = [
+        model.responses,
+        families,
+        model.values,
+        model.initial_rule,
+        model.conditioning,
+    ]
+    if model.regressions or any(model.constraints):
+        formulas = [[own.target, own.formulas, own.coefficients] for own in model.regressions]
+        parts += [formulas, model.constraints]
+    return parts
 
 
 def _described_task(task: Any) -> list[Any]:
@@ -132,6 +145,7 @@ def _plain(value: Any) -> Any:
             "orders": value.orders,
             "chain": value.values,
             "emissions": emissions,
+            "effects": [[own.coefficients, own.smoothing] for own in value.regressions],
         }
     if type(value).__name__ in _KINDS:
         return {"kind": type(value).__name__} | {
@@ -152,7 +166,12 @@ def _restored(plain: Any, model: HMM) -> Any:
                 model.families, plain["orders"], plain["emissions"], strict=True
             )
         )
-        return replaced(model, families=families, values=_arrays(plain["chain"]))
+        regressions = tuple(
+            own.with_estimates(*estimates)
+            for own, estimates in zip(model.regressions, plain.get("effects", []), strict=True)
+        )
+        values = _arrays(plain["chain"])
+        return replaced(model, families=families, values=values, regressions=regressions)
     parts = {name: _restored(part, model) for name, part in plain.items() if name != "kind"}
     if "orders" in parts:
         parts["orders"] = tuple(map(tuple, parts["orders"]))

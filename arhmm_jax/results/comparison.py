@@ -10,7 +10,7 @@ from arhmm_jax.estimation.estimate import Estimate
 from arhmm_jax.estimation.orders import Criterion
 from arhmm_jax.estimation.problem import Problem
 from arhmm_jax.estimation.running import run
-from arhmm_jax.estimation.search import search
+from arhmm_jax.estimation.smoothness import fitted
 from arhmm_jax.estimation.work import Work, together
 from arhmm_jax.results.arguments import checked_settings
 from arhmm_jax.results.fit import Fit
@@ -38,7 +38,7 @@ def compare(
     one_of("criterion", criterion, "bic", "aic")
     named = _named(fits)
     lags = {
-        response: max(fit.model.emissions[response].n_lags for fit in named.values())
+        response: max(fit.model.emissions[response].reach for fit in named.values())
         for response in next(iter(named.values())).model.responses
     }
     estimates = run(together(_on_common_rows(fit, lags) for fit in named.values()))
@@ -75,9 +75,9 @@ def _named(fits: Iterable[Fit] | Mapping[Hashable, Fit]) -> dict[Hashable, Fit]:
         if not isinstance(fit, Fit):
             raise InputError(f"fits[{name!r}] is a {type(fit).__name__}. Give what fit returns.")
     (first_name, first), *others = named.items()
-    values, starts = first.observations
+    values, starts, _, known = first.observations
     for name, fit in others:
-        own, own_starts = fit.observations
+        own, own_starts, _, own_known = fit.observations
         pair = f"fits[{first_name!r}] and fits[{name!r}]"
         if own.keys() != values.keys():
             raise InputError(
@@ -89,6 +89,8 @@ def _named(fits: Iterable[Fit] | Mapping[Hashable, Fit]) -> dict[Hashable, Fit]:
             raise InputError(
                 f"{pair} were fitted to different rows, segments or units. Fit both to one table."
             )
+        if not np.array_equal(np.asarray(known), np.asarray(own_known)):
+            raise InputError(f"{pair} were given different known states. Give both the same.")
     return named
 
 
@@ -98,4 +100,4 @@ def _on_common_rows(fit: Fit, lags: dict[str, int]) -> Work[Estimate]:
     if all((common[response] == own).all() for response, own in model.lags_needed.items()):
         return fit
     problem = Problem.of(model, fit.observations, checked_settings(), fit.penalty, common)
-    return Estimate.of((yield from search(problem)))
+    return Estimate.of((yield from fitted(problem)))

@@ -18,7 +18,7 @@ def decode(model: HMM, tracks: Any) -> pd.DataFrame:
     Returns:
         A row for each row of `tracks`, with its index. `state` is the most probable sequence of
         states (Viterbi's path); `prob_0`, `prob_1`, ... are each state's probability in that row,
-        given the whole segment.
+        given the whole segment. `attrs["notes"]` tells of any covariates that were filled in.
     """
     model, responses = read_responses(model, tracks)
     model.require_values()
@@ -27,7 +27,10 @@ def decode(model: HMM, tracks: Any) -> pd.DataFrame:
 
 def decoded_table(model: HMM, responses: Responses) -> pd.DataFrame:
     decoded = run(decode_observations(model, responses.observations))
-    return pd.DataFrame(decoded_columns(decoded, responses), index=responses.frame.index)
+    table = pd.DataFrame(decoded_columns(decoded, responses), index=responses.frame.index)
+    if responses.notes:
+        table.attrs["notes"] = responses.notes
+    return table
 
 
 def decoded_columns(decoded: Decoded, responses: Responses) -> dict[str, np.ndarray]:

@@ -36,13 +36,9 @@ def run_members(
     responses, members, results = {}, {}, dict[int, T | Failure]()
     for number, label in enumerate(labels):
         try:
-            own = responses[number] = groups.responses(label)
-            model = (
-                own.checked(groups.model, adapt=True)
-                if models is None
-                else own.checked(models[label])
-            )
-            members[number] = Member(model, own.observations)
+            model = groups.model if models is None else models[label]
+            model, responses[number] = groups.read(label, model, adapt=models is None)
+            members[number] = Member(model, responses[number].observations)
         except InputError as error:
             results[number] = Failure(str(error))
 

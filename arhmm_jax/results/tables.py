@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from arhmm_jax.estimation.criteria import Criteria
@@ -18,9 +19,11 @@ def parameter_table(model: HMM) -> pd.DataFrame:
 
 def parameter_entries(model: HMM) -> Iterator[tuple[str, str, int, float]]:
     for response, family in model.emissions.items():
-        for name in family.parameters():
+        for name, parameter in family.parameters().items():
             if name != "phi":
-                yield from ((response, name, j, x) for j, x in enumerate(getattr(family, name)))
+                columns = np.atleast_2d(family.values[name].T)
+                for label, column in zip(parameter.labels(family), columns, strict=True):
+                    yield from ((response, label, j, x) for j, x in enumerate(column))
         for lag in range(family.n_lags):
             for state, order in enumerate(family.orders):
                 if lag < order:

@@ -1,6 +1,5 @@
 """Which track each row belongs to."""
 
-import unicodedata
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -10,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Int
 from pandas.api.extensions import ExtensionArray
+
+from arhmm_jax.wording import as_label
 
 
 class Ids(NamedTuple):
@@ -46,8 +47,4 @@ def read_ids(frame: pd.DataFrame, column: Hashable | None, files: Ids | None) ->
     ids = Ids.of(frame[column])
     if files is None:
         return ids
-    names = (
-        str(int(name) if isinstance(name, float) and name % 1 == 0 else name)
-        for name in ids.names.tolist()
-    )
-    return ids.renamed([unicodedata.normalize("NFC", name).strip() or None for name in names])
+    return ids.renamed([as_label(name) or None for name in ids.names.tolist()])

@@ -14,8 +14,8 @@ from arhmm_jax.data.tracks.fixes import Fixes
 from arhmm_jax.data.tracks.ledger import Ledger
 from arhmm_jax.data.tracks.options import Options, option
 from arhmm_jax.errors import InputError
-from arhmm_jax.model.gamma import Gamma
-from arhmm_jax.model.von_mises import VonMises
+from arhmm_jax.model.families.angles import VonMises
+from arhmm_jax.model.families.lengths import Gamma
 
 TINY_STEP = 0.1
 """Steps that are mostly shorter than this could be in degrees: it would be 11 km."""
