@@ -42,6 +42,23 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def test_transitions_take_a_formula(tmp_path, tracks):
+    table = tracks[["id", "x", "y"]].assign(
+        **{"=wind": tracks.index % 17, "site": tracks["id"].map({0: "$a", 1: "=b$", 2: "$a"})}
+    )
+    table.to_csv(file := tmp_path / "tracks.csv", index=False)
+    formula, out = "~ site + s(`=wind`, k=5)", tmp_path / "out"
+    result = in_process("fit", file, "--transitions", formula, "--out", out)
+    fit = ah.fit(blank_model(transitions=formula), ah.read_tracks(file))
+    assert str(fit) in result.output
+    written = pd.read_csv(out / "coefficients.csv")
+    assert written["term"].tolist() == ["intercept", "site[=b$]"] * 2
+    pd.testing.assert_series_equal(written["se"], fit.coefficients["se"])
+    assert {"smooths.csv", "effects.png"} < contents(out).keys()
+    with pytest.raises(ah.InputError, match="cannot be read"):
+        in_process("fit", tmp_path / "absent.csv", "--transitions", "wind +", "--out", out)
+
+
 def test_demo(tmp_path):
     first, second = (as_process(tmp_path, "demo") for _ in range(2))
     assert first.returncode == 0, first.stderr

@@ -113,6 +113,16 @@ def test_fits_paths_and_batches_on_a_gpu_are_those_on_a_cpu(on):
         assert_frame_equal(found, expected, rtol=1e-4, atol=1e-4)
 
 
+def test_covariates_on_a_gpu_are_those_on_a_cpu(on, tracks):
+    model, found = blank_model(0, transitions="x + (1 | id)"), []
+    for hardware in "cpu", "gpu":
+        on(hardware)
+        fit = ah.fit(model, tracks, n_starts=1)
+        found.append((fit.coefficients, fit.decode()))
+    for on_cpu, on_gpu in zip(*found, strict=True):
+        assert_frame_equal(on_gpu, on_cpu, rtol=1e-4, atol=1e-6)
+
+
 def test_a_gpu_simulates_the_same_tracks(on):
     expected = ah.simulate(study_model(2), 100, n_replicates=5)
     on("gpu")

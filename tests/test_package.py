@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import jupytext
+import numpy as np
 import pytest
 
 import arhmm_jax as ah
@@ -40,15 +41,28 @@ assert not {"matplotlib", "typer", "tqdm", "distributed", "scipy.optimize"} & se
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/tracks.md", "docs/python.md", "docs/orders.md", "docs/batches.md"]
-)
+PAGES = [
+    path
+    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+    if "```python" in path.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.name)
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    tern_tracks(0)[["id", "time", "x", "y"]].to_csv("terns.csv", index=False)
+    terns, random = tern_tracks(0), np.random.default_rng(0)
+    state, n_rows = terns["true_state"], len(terns)
+    terns[["id", "time", "x", "y"]].assign(
+        wind=random.gamma(5, size=n_rows),
+        depth=random.uniform(0, 30, n_rows),
+        habitat=random.choice(["open", "slick"], n_rows),
+        dives=random.poisson(2 - 1.5 * state),
+        behaviour=state.map({0: "hover", 1: "transit"}).where(random.random(n_rows) < 0.05),
+    ).to_csv("terns.csv", index=False)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S):
+    for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S):
         exec(example, names)
     assert isinstance(names["fit"], ah.Fit)
     assert names["fit"].converged

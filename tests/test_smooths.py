@@ -109,7 +109,7 @@ def test_what_has_no_effect_shrinks_away(smooth):
     edf = smooth.smooths.set_index(["state", "term"])["edf"]
     real = [(0, "s(slope)"), (1, "s(hour)"), (1, "s(slope):sex[m]")]
     assert (edf[real] > 3).all()
-    assert edf.drop(real).min() < 0.001 and edf.drop(real).mean() < 0.7
+    assert edf.drop(real).median() < 0.001 and edf.drop(real).max() < 2
     flat = smooth.predict("tpm", along="noise").groupby(["state", "to"])["estimate"]
     assert (flat.max() - flat.min() < 0.05).all()
     assert_allclose(smooth.n_parameters, 2 + 2 * 4 + 1 + edf.sum())

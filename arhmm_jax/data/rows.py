@@ -107,8 +107,8 @@ def _series(family: Family, x: Column, restart: Bool[np.ndarray, " rows"]) -> Se
 def _runs(
     missing: Bool[np.ndarray, " rows"], restart: Bool[np.ndarray, " rows"]
 ) -> Int8[np.ndarray, " rows"]:
-    breaks = np.flatnonzero(missing | restart)
-    lengths = np.diff(breaks, append=len(missing))
+    edges = np.flatnonzero(np.concatenate([missing | restart, [True]]))
+    breaks, lengths = edges[:-1], edges[1:] - edges[:-1]
     run = np.arange(len(missing), dtype=np.int32)
     run -= (breaks - ~missing[breaks]).astype(np.int32).repeat(lengths)
     return np.minimum(run, MAX_ORDER + 1, out=run).astype(np.int8)

@@ -40,7 +40,7 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 def find_column(frame: pd.DataFrame, names: Sequence[str]) -> Hashable | None:
     """The column that has the first of `names` to occur, in any case and with stray spaces."""
-    plain = {column: str(column).strip().lower() for column in frame.columns}
+    plain = {column: str(column).strip().lower() for column in frame.columns.tolist()}
     for name in names:
         matches = [column for column in plain if plain[column] == name]
         if name in matches:
@@ -128,7 +128,8 @@ def group_codes(frame: pd.DataFrame, columns: Sequence[Hashable]) -> Int[np.ndar
     """Number the rows by their values in `columns`, in order of first appearance."""
     groups = np.zeros(len(frame), np.int64)
     for position, column in enumerate(columns):
-        codes, labels = frame[column].array.factorize()
+        cells: Any = frame[column].values
+        codes, labels = pd.factorize(cells)
         refuse_cells(frame, column, codes < 0, "Fill it in, or drop the row.", None)
         groups = pd.factorize(groups * len(labels) + codes)[0] if position else codes
     return groups

@@ -14,9 +14,10 @@ from arhmm_jax.estimation.criteria import Criteria, count_parameters
 from arhmm_jax.estimation.problem import Cells, Problem
 from arhmm_jax.estimation.sufficiency import SPARE_ROWS
 from arhmm_jax.model.coverage import Coverage
+from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.parameters import Spread
-from arhmm_jax.model.slots import Mask, table_columns
+from arhmm_jax.model.slots import Mask
 from arhmm_jax.optimisation.loop import Solution
 
 NARROW = 0.2
@@ -141,9 +142,8 @@ class Candidate:
 
     @cached_property
     def _sizes(self) -> Float[np.ndarray, "responses states"]:
-        families = self.problem.model.families
-        others = [len(table_columns(family)) - family.n_lags for family in families]
-        return np.array([[p + n for p in f.orders] for f, n in zip(families, others, strict=True)])
+        others = [[len(own) - own.count(Family.phi)] for own in self.problem.slots.columns]
+        return np.add(self.problem.model.orders, others)
 
     @cached_property
     def _spreads(self) -> Float[np.ndarray, "responses states"]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.names import CHAIN, Cell
-from arhmm_jax.model.slots import table_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +35,7 @@ def count_parameters(model: HMM, n_segments: int, sparse: bool) -> float:
     initials = {"estimated": 1, "per_track": n_segments}.get(model.initial_rule, 0)
     count = (n + initials) * (n - 1)
     for family in model.families:
-        count += n * (len(table_columns(family)) - family.n_lags)
+        count += n * sum(p.n_columns(family) for p in list(family.parameters().values())[1:])
         count += int(np.count_nonzero(family.phi) if sparse else sum(family.orders))
 
     def is_counted(cell: Cell) -> bool:

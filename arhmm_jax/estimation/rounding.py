@@ -65,7 +65,7 @@ def _spacing(x: Float[np.ndarray, " rows"]) -> float:
     now, before = x[1::stride], x[:-1:stride]
     # A run of equal steps is interpolation, and says nothing of a grid.
     steps = np.sort(now[(now > 0) & ~(np.abs(now - before) <= SAME * now)])
-    breaks = np.flatnonzero(np.diff(steps) > SAME * steps[1:]) + 1
+    breaks = np.flatnonzero(steps[1:] - steps[:-1] > SAME * steps[1:]) + 1
     if len(breaks) == 0:
         return 0.0
     edges = np.concatenate([[0], breaks, [len(steps)]])

@@ -6,7 +6,10 @@ approximation to the marginal likelihood, for a Hessian that does not depend on 
 cheap, so it runs to its end on a quadratic model of the likelihood before the next climb.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -31,6 +34,10 @@ SETTLED = 2e-3
 
 VANISHED = 1e-4
 """The degrees of freedom at which a term has shrunk to nothing."""
+
+WORTHWHILE = 1.0
+"""What a smooth must add to the log marginal likelihood: AIC's price of a parameter. Without it,
+half of all smooths of pure noise would keep some of it."""
 
 LEAST_PRECISION, LARGEST_FALL = 1e-4, 5.0
 
@@ -64,7 +71,7 @@ def tuned(problem: Problem, outcome: Outcome) -> Work[Outcome]:
         problem, choice.numbered_point(outcome.winner, outcome.candidates[0])
     )
     terms, weights = _penalised_terms(problem)
-    for count in range(ROUNDS):
+    for done in range(ROUNDS):
         free = candidate.interior
         working = _Working.of(
             candidate, (yield from curvature(candidate, free, central=False)), terms, weights
@@ -73,8 +80,11 @@ def tuned(problem: Problem, outcome: Outcome) -> Work[Outcome]:
         best = working.optimum(now)
         before, after = working.fit(now)[0], working.fit(best)[0]
         is_settled = bool((np.abs(after - before) <= SETTLED * (1 + after)).all())
-        if count >= UNDAMPED_ROUNDS and not is_settled:
+        if done >= UNDAMPED_ROUNDS and not is_settled:
             best = (now + best) / 2
+        if is_settled:
+            best = working.pruned(best, _smooths(problem.model))
+            after = working.fit(best)[0]
         regressions = _with_smoothing(problem, terms, np.exp(best), after)
         candidate = yield from climb(problem.with_regressions(regressions), candidate.point)
         if is_settled or not np.isfinite(candidate.score):
@@ -117,12 +127,33 @@ class _Working:
         edfs = self.total(np.vecdot(inverse, self.information))
         return np.maximum(edfs, 0), self.total(ridge * (inverse @ self.pull) ** 2)
 
+    @cached_property
+    def vanishing(self) -> ByTerm:
+        """The log-precisions at which the terms have shrunk to nothing."""
+        capacity = self.total(np.diag(self.information) / self.weights)
+        return np.log(np.maximum(capacity, 1) / VANISHED)
+
+    def marginal(self, log_precisions: ByTerm) -> float:
+        """The log of the marginal likelihood, up to a constant."""
+        ridge = np.exp(log_precisions)[self.terms] * self.weights
+        matrix = self.information + np.diag(ridge)
+        explained = self.pull @ np.linalg.solve(matrix, self.pull)
+        return (explained + np.log(ridge).sum() - np.linalg.slogdet(matrix).logabsdet) / 2
+
+    def pruned(self, log_precisions: ByTerm, smooths: list[Terms]) -> ByTerm:
+        """Let a smooth vanish if it does not earn its smoothing parameter."""
+        for terms in smooths:
+            without = log_precisions.copy()
+            without[terms] = self.vanishing[terms]
+            if self.marginal(log_precisions) - self.marginal(without) < WORTHWHILE:
+                log_precisions = without
+        return log_precisions
+
     def optimum(self, start: ByTerm) -> ByTerm:
         """Updates that keep their direction are doubled, since the way to nothing is long."""
-        capacity = self.total(np.diag(self.information) / self.weights)
-        highest = np.log(np.maximum(capacity, 1) / VANISHED)
+        highest = self.vanishing
         lowest = np.maximum(
-            np.minimum(start, np.log(np.maximum(capacity, 1))) - LARGEST_FALL,
+            np.minimum(start, highest + np.log(VANISHED)) - LARGEST_FALL,
             np.log(LEAST_PRECISION),
         )
         now, last, factor = start, np.zeros_like(start), np.ones_like(start)
@@ -143,15 +174,26 @@ def _flat_precisions(model: HMM) -> ByTerm:
     return np.concatenate([regression.precisions.ravel() for regression in model.regressions])
 
 
+def _smooths(model: HMM) -> list[Terms]:
+    """The numbers of each smooth's terms."""
+    found, numbers = defaultdict(list), count()
+    for regression in model.regressions:
+        for *predictor, k in np.ndindex(regression.in_use.shape):
+            term, number = regression.learnt.terms[k], next(numbers)
+            if term.kind == "smooth":
+                found[regression.target, *predictor, term.formula, term.label].append(number)
+    return list(map(np.array, found.values()))
+
+
 def _penalised_terms(problem: Problem) -> tuple[Terms, Float[np.ndarray, " coordinates"]]:
     """For each coordinate the number of its penalised term, or -1, and its weight there."""
-    numbers, weights, count = [], [], 0
+    numbers, weights, start = [], [], 0
     for regression in problem.model.regressions:
         basis, used = regression.learnt, regression.in_use
-        own = count + 1 + np.arange(used.size).reshape(used.shape)
+        own = start + 1 + np.arange(used.size).reshape(used.shape)
         numbers.append(basis.by_column(own * (used & [term.is_penalised for term in basis.terms])))
         weights.append(np.broadcast_to(regression.weights, numbers[-1].shape))
-        count += used.size
+        start += used.size
     slots = problem.coordinates.slots
     return slots.from_effects(numbers).astype(int) - 1, slots.from_effects(weights)
 

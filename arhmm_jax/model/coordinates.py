@@ -14,7 +14,7 @@ from arhmm_jax.model.family import Column, Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.links import Known
 from arhmm_jax.model.modules import replaced
-from arhmm_jax.model.parameters import Context, Parameter
+from arhmm_jax.model.parameters import Context
 from arhmm_jax.model.regression import Regression
 from arhmm_jax.model.slots import Slots
 
@@ -64,9 +64,11 @@ class Coordinates:
         """The distribution of the response at `index`."""
         family = self.template.families[index]
         values: dict[str, Any] = {}
-        for parameter, columns, held, units in self._parameters(index):
+        for (parameter, columns, held), units in zip(
+            self.slots.spans[index], self.units[index], strict=True
+        ):
             raw, context = table[:, columns], Context(values, *units)
-            if held.any():
+            if held is not None:
                 values[parameter.name] = parameter.constrain_rest(raw, held, context)
             else:
                 values[parameter.name] = parameter.constrain(raw, context)
@@ -115,10 +117,12 @@ class Coordinates:
         logits[:, : moves[0].size] = moves.reshape(len(moves), -1)
         if self.template.initial_rule == "estimated":
             logits[:, moves[0].size :] = chain.to_logits(chain_values["initial"][:, None])[:, 0]
-        for index, (table, values) in enumerate(zip(tables, emissions, strict=True)):
-            for parameter, columns, held, units in self._parameters(index):
+        for table, values, spans, own in zip(
+            tables, emissions, self.slots.spans, self.units, strict=True
+        ):
+            for (parameter, columns, held), units in zip(spans, own.tolist(), strict=True):
                 value, context = values[parameter.name], Context(values, *units)
-                if held.any():
+                if held is not None:
                     table[..., columns] = parameter.unconstrain_rest(value, held, context)
                 else:
                     table[..., columns] = parameter.unconstrain(value, context)
@@ -129,13 +133,3 @@ class Coordinates:
         stacked = jax.tree.map(lambda leaf: leaf[None], model.canonical(self.template.n_lags))
         vector = self.vectors(stacked.values, [family.values for family in stacked.families])[0]
         return vector + self.slots.from_effects([own.coefficients for own in model.regressions])
-
-    def _parameters(self, index: int) -> list[tuple[Parameter, slice | int, np.ndarray, Any]]:
-        """Each parameter of a response, with its columns, which of them are held, and its units."""
-        found = []
-        held = self.slots.held[self.slots.indices.tables[index]]
-        for k, parameter in enumerate(self.template.families[index].parameters().values()):
-            span, units = self.slots.span(index, parameter), self.units[index]
-            columns = span if parameter.is_row else span.start
-            found.append((parameter, columns, held[:, columns], (units[k, 0], units[k, 1])))
-        return found

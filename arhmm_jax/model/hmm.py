@@ -247,6 +247,8 @@ class HMM(Module):
     def survives(self, permutation: Permutation) -> bool:
         """Whether renumbering leaves alone all that the model says of particular states."""
         numbers = permutation.tolist()
+        if numbers == sorted(numbers):
+            return True
         own = [*self.orders, self.initial] if self.initial_rule == "given" else self.orders
         return (
             all(values[old] == values[new] for values in own for new, old in enumerate(numbers))

@@ -18,7 +18,7 @@ from arhmm_jax.model.constraints import Constraints
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.names import CHAIN, Cell
-from arhmm_jax.model.parameters import FAR, Parameter
+from arhmm_jax.model.parameters import FAR, Held, Parameter
 from arhmm_jax.model.regression import Size
 
 Mask = Bool[np.ndarray, " coordinates"]
@@ -31,6 +31,14 @@ class Parts(NamedTuple):
     logits: Any
     tables: list[Any]
     effects: list[Any]
+
+
+class Span(NamedTuple):
+    """A parameter's columns in its table, and which of their slots hold values, if any do."""
+
+    parameter: Parameter
+    columns: slice | int
+    held: Held | None
 
 
 @dataclass(frozen=True)
@@ -85,11 +93,18 @@ class Slots:
         n = self.n_states
         return np.arange(n * (n - 1)).reshape(n, n - 1)
 
-    def span(self, response: int, parameter: Parameter) -> slice:
-        """A parameter's columns in a response's table."""
-        columns = self.columns[response]
-        start = columns.index(parameter) if parameter in columns else 0
-        return slice(start, start + columns.count(parameter))
+    @cached_property
+    def spans(self) -> list[list[Span]]:
+        """For each response, its parameters in their order."""
+        found: list[list[Span]] = []
+        for columns, table in zip(self.columns, self.indices.tables, strict=True):
+            found.append([])
+            for parameter in dict.fromkeys([Family.phi, *columns]):
+                start = columns.index(parameter) if parameter in columns else 0
+                own = slice(start, start + columns.count(parameter)) if parameter.is_row else start
+                held = self.held[table[:, own]]
+                found[-1].append(Span(parameter, own, held if held.any() else None))
+        return found
 
     def slot(self, cell: Cell) -> int | None:
         """None for a lag beyond the orders, and for the first category, which takes the rest."""
