@@ -36,9 +36,11 @@ _HOMES = {
     "fit": "results.fitting",
     "fit_batch": "results.fitting",
     "lasso_path": "results.ordering",
+    "load": "results.loading",
     "log_likelihood": "model.likelihood",
     "prepare": "data.tracks.preparation",
     "read_tracks": "data.files.reading",
+    "report": "reporting.page",
     "sample": "model.sampling",
     "select_order": "results.ordering",
     "simulate": "results.simulation",
@@ -70,6 +72,7 @@ if TYPE_CHECKING:
     from arhmm_jax.model.likelihood import log_likelihood as log_likelihood
     from arhmm_jax.model.sampling import sample as sample
     from arhmm_jax.optimisation.bfgs import bounded_bfgs as bounded_bfgs
+    from arhmm_jax.reporting.page import report as report
     from arhmm_jax.results.batch import Fits as Fits
     from arhmm_jax.results.batch import LassoPaths as LassoPaths
     from arhmm_jax.results.comparison import compare as compare
@@ -78,6 +81,7 @@ if TYPE_CHECKING:
     from arhmm_jax.results.fit import Fit as Fit
     from arhmm_jax.results.fitting import fit as fit
     from arhmm_jax.results.fitting import fit_batch as fit_batch
+    from arhmm_jax.results.loading import load as load
     from arhmm_jax.results.ordering import lasso_path as lasso_path
     from arhmm_jax.results.ordering import select_order as select_order
     from arhmm_jax.results.path import LassoPath as LassoPath

@@ -19,6 +19,9 @@ from arhmm_jax.command.app import app
 from arhmm_jax.command.spreadsheet import write_table
 from tests.models import blank_model
 
+WRITTEN = ["map.png", "model.json", "parameters.csv", "report.html", "states.csv"]
+BLANK = {"term": "", "note": ""}
+
 
 @pytest.fixture
 def file(tmp_path, tracks):
@@ -51,12 +54,31 @@ def test_transitions_take_a_formula(tmp_path, tracks):
     result = in_process("fit", file, "--transitions", formula, "--out", out)
     fit = ah.fit(blank_model(transitions=formula), ah.read_tracks(file))
     assert str(fit) in result.output
-    written = pd.read_csv(out / "coefficients.csv")
+    written = pd.read_csv(out / "parameters.csv").tail(6).head(4)
     assert written["term"].tolist() == ["intercept", "site[=b$]"] * 2
-    pd.testing.assert_series_equal(written["se"], fit.coefficients["se"])
+    assert_allclose(written["se"], fit.coefficients["se"])
+    in_process("simulate", out, "--like", file, "--out", tmp_path / "sims")
+    assert pd.read_csv(tmp_path / "sims/simulated.csv")["'=wind"].equals(
+        table["=wind"].rename("'=wind")
+    )
+    with pytest.raises(ah.InputError, match="--like"):
+        in_process("simulate", out, "--out", tmp_path / "sims")
     assert {"smooths.csv", "effects.png"} < contents(out).keys()
     with pytest.raises(ah.InputError, match="cannot be read"):
         in_process("fit", tmp_path / "absent.csv", "--transitions", "wind +", "--out", out)
+
+
+def test_a_saved_model_decodes_and_simulates(file, tmp_path):
+    out, new = tmp_path / "out", tmp_path / "new"
+    in_process("fit", file, "--interval", 2, "--no-report", "--out", out)
+    assert "report.html" not in contents(out)
+    in_process("decode", out / "model.json", file, "--out", new)
+    assert contents(new) == {name: contents(out)[name] for name in ("states.csv", "map.png")}
+    with pytest.raises(ah.InputError, match="overwrite those of a fit"):
+        in_process("decode", out, file, "--out", out)
+    in_process("simulate", out, "--steps", 50, "--replicates", 2, "--seed", 3, "--out", new)
+    expected = ah.simulate(ah.load(out / "model.json").model, 50, n_replicates=2, seed=3)
+    pd.testing.assert_frame_equal(pd.read_csv(new / "simulated.csv"), expected)
 
 
 def test_demo(tmp_path):
@@ -74,10 +96,12 @@ def test_demo(tmp_path):
 def test_fit_writes_what_the_functions_return(file, tmp_path):
     out = tmp_path / "new/results"
     assert in_process("fit", file, "--states", 2, "--order", 2, "--out", out).exit_code == 0
-    assert sorted(contents(out)) == ["map.png", "parameters.csv", "states.csv"]
+    assert sorted(contents(out)) == WRITTEN
     assert contents(out)["map.png"].startswith(b"\x89PNG")
     fit = ah.fit(blank_model(2), ah.read_tracks(file))
-    pd.testing.assert_frame_equal(pd.read_csv(out / "parameters.csv"), fit.parameters)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(out / "parameters.csv").fillna(BLANK), fit.summary(), check_dtype=False
+    )
     states = pd.read_csv(out / "states.csv", dtype={"id": str})
     pd.testing.assert_frame_equal(states[["state", "prob_0", "prob_1"]], fit.decode())
     assert_array_equal(states["state_input"], pd.read_csv(file)["state"])
@@ -143,7 +167,7 @@ def test_steps_without_positions_leave_no_stale_map(file, tracks, tmp_path):
     in_process("fit", file, "--out", tmp_path / "out")
     tracks[["id", "step", "angle"]].to_csv(file, index=False)
     assert in_process("fit", file, "--out", tmp_path / "out").exit_code == 0
-    assert sorted(contents(tmp_path / "out")) == ["parameters.csv", "states.csv"]
+    assert sorted(contents(tmp_path / "out")) == WRITTEN[1:]
 
 
 def test_a_fit_that_did_not_converge_exits_with_3(file, tracks, tmp_path):
@@ -182,7 +206,7 @@ def test_a_failure_while_writing_spares_earlier_results(file, tmp_path, monkeypa
     """Failure 0 is while drawing; the others are the six moves, as when a file is open in Excel."""
     out = tmp_path / "out"
     out.mkdir()
-    for name in outputs.NAMES:
+    for name in outputs.OF_FIT:
         (out / name).write_text("earlier")
     calls = iter(range(100))
 
@@ -194,11 +218,11 @@ def test_a_failure_while_writing_spares_earlier_results(file, tmp_path, monkeypa
 
         return call
 
-    monkeypatch.setattr(outputs, "_write_map", unreliable(outputs._write_map))
+    monkeypatch.setattr(outputs, "_write_pictures", unreliable(outputs._write_pictures))
     monkeypatch.setattr(Path, "replace", unreliable(Path.replace))
     with pytest.raises(PermissionError):
         in_process("fit", file, "--out", out)
-    assert contents(out) == dict.fromkeys(outputs.NAMES, b"earlier")
+    assert contents(out) == dict.fromkeys(outputs.OF_FIT, b"earlier")
 
 
 def test_the_map_draws_each_step_once_in_its_state(tracks):
@@ -220,10 +244,12 @@ def test_max_order_chooses_the_orders(file, tmp_path):
     best = ah.select_order(blank_model(2), ah.read_tracks(file))
     assert "step 1, 1; angle 1, 1" in printed
     pd.testing.assert_frame_equal(pd.read_csv(out / "orders.csv"), best.candidates)
-    pd.testing.assert_frame_equal(pd.read_csv(out / "parameters.csv"), best.parameters)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(out / "parameters.csv").fillna(BLANK), best.summary(), check_dtype=False
+    )
     assert contents(out)["path.png"].startswith(b"\x89PNG")
     in_process("fit", file, "--order", 2, "--out", out)
-    assert sorted(contents(out)) == ["map.png", "parameters.csv", "states.csv"]
+    assert sorted(contents(out)) == WRITTEN
     for arguments, message in [([0], "--max-order is 0"), ([3, "--order", 1], "one of them")]:
         with pytest.raises(ah.InputError, match=message):
             in_process("fit", file, "--max-order", *arguments)

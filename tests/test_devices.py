@@ -149,7 +149,7 @@ def test_linear_algebra_is_batched_for_a_gpu_alone(on, x64, tracks, platform, ba
     traced = lanes.side_by_side(job.program, own.shallow).trace(stacked, own.n_used(1500), 0)
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     factorised = re.findall(r"(?:potrf|getrf|stablehlo.cholesky).* : \(?tensor<(\w+)xf64>", text)
-    assert set(factorised) == {f"{batch}2x2", f"{batch}14x14"}
+    assert set(factorised) == {f"{batch}14x14"}
 
 
 def test_a_batch_is_sharded_over_all_devices(tmp_path):

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import arhmm_jax as ah
+from arhmm_jax.data.responses import read_responses
+from arhmm_jax.results.residuals import residual_table
 from tests import naive
 from tests.fixes import assert_refused
 from tests.models import loglik
@@ -143,3 +145,21 @@ def test_a_value_outside_a_familys_range(family, value, remedy):
     usual = 2 if isinstance(family, ah.Poisson | ah.NegativeBinomial) else 0.5
     tracks = {"v": [usual] * 30 + [value]}
     assert_refused(lambda: ah.fit(ah.HMM(1, {"v": family}), tracks), "row 30", remedy)
+
+
+def test_residuals_are_those_of_scipys_distribution_functions(sims):
+    """The chain stays in one state, so each row has one distribution."""
+    for state, rows in enumerate([sims[:400], sims[400:800]]):
+        model = ah.HMM(2, FAMILIES, tpm=np.eye(2), initial=np.eye(2)[state])
+        found = residual_table(model, read_responses(model, rows)[1], seed=0)[2:]
+        for name in FAMILIES.keys() - {"cauchy"}:
+            x, own = in_scipy(name, rows[name].to_numpy(), state)
+            zero = FAMILIES[name].zero_mass[state] if name == "weibull" else 0
+            below = own.cdf(x - (x.dtype.kind == "i")) * (1 - zero) + zero * (x > 0)
+            through, u = own.cdf(x) * (1 - zero) + zero, stats.norm.cdf(found[name])
+            assert ((below - 1e-9 < u) & (u < through + 1e-9)).all(), name
+
+
+def test_residuals_of_all_are_standard_normal(sims):
+    found = residual_table(TRUTH, read_responses(TRUTH, sims)[1], seed=0)
+    assert min(stats.kstest(z.dropna(), "norm").pvalue for _, z in found.items()) > 1e-3

@@ -100,7 +100,7 @@ def test_spellings_from_lme4_and_mgcv(table, one, other):
 def test_a_smooth_is_a_natural_spline_whose_penalty_is_its_bending(table, spread):
     u = np.exp(spread * table["v"].to_numpy())
     basis, x = design("s(u, k=7)", table.assign(u=u))
-    knots, values, weights = basis.memory["s(u) in s(u, k=7)"]
+    knots, values, weights = map(np.array, basis.memory["s(u) in s(u, k=7)"])
     spline = interpolate.CubicSpline(knots, values, bc_type="natural")
     assert_allclose(x, spline(u).T, atol=1e-7)
     assert_allclose(x @ x.T / len(u), np.eye(6), atol=1e-6)

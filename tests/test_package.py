@@ -15,7 +15,8 @@ import arhmm_jax as ah
 from arhmm_jax.command.example import tern_tracks
 
 ROOT = Path(__file__).parent.parent
-LAYERS = "errors wording linalg recursions optimisation model data estimation results plot command"
+LAYERS = """errors wording linalg recursions optimisation model data estimation results plot
+reporting command"""
 
 
 def test_imports_follow_the_layers():

@@ -164,7 +164,7 @@ def test_the_hessian_from_few_steps_is_the_exact_one(mixed, x64):
     model, responses = read_responses(model, tracks, adapt=True)
     problem = Problem.of(model, responses.observations, checked_settings())
     candidate = run(climb(problem, problem.starts.vectors(range(1))[0]))
-    found = run(curvature(candidate, candidate.interior, central=True))
+    found = run(curvature(candidate, candidate.interior, precise=True))
     data = ah.encode(model, tracks)
 
     def objective(x):
@@ -172,7 +172,7 @@ def test_the_hessian_from_few_steps_is_the_exact_one(mixed, x64):
         return -ah.log_likelihood(own, data)
 
     exact = jax.jit(jax.hessian(objective))(candidate.point)[np.ix_(found.free, found.free)]
-    assert_allclose(found.hessian, exact, rtol=1e-6, atol=1e-6)
+    assert_allclose(found.hessian, exact, rtol=1e-5, atol=1e-4)
 
 
 def test_predictions_are_for_the_population_or_for_one_animal(mixed):

@@ -1,14 +1,17 @@
 """The command's arguments, and what it tells the user."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 import typer
 
 import arhmm_jax as ah
 from arhmm_jax.command import example, outputs
+from arhmm_jax.command.options import Files, Model, Out, Report, Seed, option, reads_tracks
 from arhmm_jax.data.files.sources import files_in
+from arhmm_jax.data.formulas.designs import Uses
 from arhmm_jax.data.formulas.parsing import parsed
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.model.family import MAX_ORDER
@@ -25,23 +28,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-
-
-def _column(holds: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="COLUMN", help=f"The column of {holds}.")
-
-
-def _option(metavar: str, help: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar=metavar, help=help)
-
 
 @app.command()
+@reads_tracks
 def fit(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="CSV, TSV, Parquet or Excel files.")
-    ],
+    reading: dict[str, Any],
+    files: Files,
     out: Out = Path("arhmm-results"),
     states: Annotated[int, typer.Option(help="The number of states.")] = 2,
     order: Annotated[
@@ -51,38 +43,13 @@ def fit(
         int | None, typer.Option(help="Choose each state's orders by BIC, up to this.")
     ] = None,
     transitions: Annotated[
-        str | None, _option("FORMULA", "Covariates of the transitions: 'temp + s(slope)'.")
+        str | None, option("FORMULA", "Covariates of the transitions: 'temp + s(slope)'.")
     ] = None,
     starts: Annotated[int | None, typer.Option(help="How many starts, if not automatic.")] = None,
     seed: Seed = 0,
-    id: Annotated[str | None, _column("track names, or none")] = None,
-    time: Annotated[list[str] | None, _column("times (twice for date and time), or none")] = None,
-    x: Annotated[str | None, _column("x or longitude")] = None,
-    y: Annotated[str | None, _column("y or latitude")] = None,
-    lonlat: Annotated[
-        bool | None, typer.Option("--lonlat/--planar", help="Whether the positions are degrees.")
-    ] = None,
-    interval: Annotated[
-        str | None, _option("DURATION", "The duration of a step, such as 1s, 5min or 2h.")
-    ] = None,
-    resample: Annotated[
-        str | None, _option("mean|nearest|linear", "How to reach it.  [default: mean]")
-    ] = None,
-    max_gap: Annotated[
-        str | None, _option("DURATION", "Longer gaps start a segment.  [default: 10 intervals]")
-    ] = None,
-    max_speed: Annotated[
-        float | None, _option("SPEED", "Remove jumps faster than this; in m/s for degrees.")
-    ] = None,
-    tz: Annotated[str | None, _option("ZONE", "The zone of local times: Europe/Berlin.")] = None,
-    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "For dates like 01/02/2024.")] = None,
-    decimal: Annotated[str | None, _option(".|,", "For numbers like 1,234.")] = None,
-    encoding: Annotated[str, _option("NAME", "The encoding of text files.")] = "utf-8",
-    drop_bad: Annotated[
-        bool, typer.Option("--drop-bad", help="Go on without unreadable or conflicting fixes.")
-    ] = False,
+    report: Report = True,
 ) -> None:
-    """Fit tracks, and write their states, the parameters and a map."""
+    """Fit tracks, and write their states, the estimates, the model and a report."""
     whole_number("--states", states, 1, MAX_STATES)
     if max_order is None:
         order = whole_number("--order", 1 if order is None else order, 0, MAX_ORDER)
@@ -95,38 +62,83 @@ def fit(
     if transitions is not None:
         parsed(transitions)
     outputs.check_folder(out, files := files_in(files))
-    tracks = ah.read_tracks(
-        files,
-        id=False if id == "none" else id,
-        time=False if time == ["none"] else time or None,
-        x=x,
-        y=y,
-        lonlat=lonlat,
-        interval=interval,
-        resample=resample,
-        max_gap=max_gap,
-        max_speed=max_speed,
-        tz=tz,
-        date_order=date_order,
-        decimal=decimal,
-        encoding=encoding,
-        drop_bad=drop_bad,
+    tracks, model = ah.read_tracks(files, **reading), _model(states, order, transitions)
+    title = f"Behavioural states in {files[0].name}" + f" and {len(files) - 1:,} more" * (
+        len(files) > 1
     )
-    model = _model(states, order, transitions)
-    result, _ = _analyse(model, tracks, starts, seed, out, select=max_order is not None)
+    result, _ = _analyse(
+        model, tracks, starts, seed, out, title if report else None, select=max_order is not None
+    )
     if not result.converged:
         raise typer.Exit(NOT_CONVERGED)
 
 
 @app.command()
-def demo(out: Out = Path("arhmm-demo"), seed: Seed = 0) -> None:
-    """Do the same on simulated tern tracks, and score the decoded states."""
+@reads_tracks
+def decode(
+    reading: dict[str, Any], model: Model, files: Files, out: Out = Path("arhmm-decoded")
+) -> None:
+    """Find the states of other tracks under a saved model, prepared as the fitted ones were."""
+    outputs.check_folder(out, files := files_in(files), outputs.OF_DECODING)
+    saved = _load(model)
+    tracks = ah.read_tracks(files, **saved.origin["options"] | reading)
+    decoded = saved.decode(tracks)
+    shares = np.bincount(decoded["state"], minlength=saved.model.n_states) / len(decoded)
+    print("", *decoded.attrs.get("notes", []), sep="\n")
+    print(f"Rows by state: {', '.join(f'{share:.1%}' for share in shares)}.")
+    print(f"Wrote {', '.join(outputs.write_decoded(saved, tracks, decoded, out))} in {out}")
+
+
+@app.command()
+@reads_tracks
+def simulate(
+    reading: dict[str, Any],
+    model: Model,
+    out: Out = Path("arhmm-simulated"),
+    steps: Annotated[
+        int | None, typer.Option(help="The rows in each track.  [default: 1000]")
+    ] = None,
+    replicates: Annotated[int, typer.Option(help="The number of independent copies.")] = 1,
+    like: Annotated[
+        Path | None,
+        option("FILE", "Tracks whose rows and covariates to simulate, in place of --steps."),
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Simulate tracks from a saved model."""
+    files = files_in([like]) if like else []
+    outputs.check_folder(out, files, [outputs.SIMULATED])
+    saved, given = _load(model), None
+    uses = Uses.of(*saved.model.regressions)
+    if like and steps is not None:
+        raise InputError("--like decides the rows. Leave out --steps.")
+    if like:
+        given = ah.read_tracks(files, **saved.origin["options"] | reading)
+    elif uses.plain + uses.categories:
+        raise InputError(
+            f"The model needs {', '.join(uses.names)}. Give tracks that have them with --like."
+        )
+    else:
+        steps = whole_number("--steps", 1000 if steps is None else steps, 1)
+    whole_number("--replicates", replicates, 1)
+    tracks = ah.simulate(saved.model, steps, covariates=given, n_replicates=replicates, seed=seed)
+    print(*tracks.attrs.get("notes", []), f"Simulated {counted(len(tracks), 'row')}.", sep="\n")
+    print(f"Wrote {', '.join(outputs.write_simulated(tracks, out))} in {out}")
+
+
+@app.command()
+def demo(out: Out = Path("arhmm-demo"), seed: Seed = 0, report: Report = True) -> None:
+    """Fit simulated tern tracks, and score the decoded states."""
     outputs.check_folder(out, [])
     print("These tracks are simulated, from estimates for terns filmed at sea (Stoye et al.).")
-    tracks = example.tern_tracks(seed)
-    _, decoded = _analyse(_model(2, 1), tracks, None, seed, out)
+    tracks, title = example.tern_tracks(seed), "Behavioural states in simulated tern tracks"
+    _, decoded = _analyse(_model(2, 1), tracks, None, seed, out, title if report else None)
     accuracy = (decoded["state"] == tracks["true_state"]).mean()
     print(f"Decoding accuracy: {accuracy:.1%} of {len(tracks):,} simulated states recovered.")
+
+
+def _load(path: Path) -> ah.Fit:
+    return ah.load(path / outputs.MODEL if path.is_dir() else path)
 
 
 def _model(states: int, order: int, transitions: str | None = None) -> ah.HMM:
@@ -140,6 +152,7 @@ def _analyse(
     starts: int | None,
     seed: int,
     out: Path,
+    title: str | None,
     *,
     select: bool = False,
 ) -> tuple[ah.Fit, pd.DataFrame]:
@@ -150,5 +163,5 @@ def _analyse(
     result = verb(model, tracks, n_starts=starts, seed=seed)
     print(f"\n{result}\n", flush=True)
     decoded = result.decode()
-    print(f"Wrote {', '.join(outputs.write(result, decoded, out))} in {out}")
+    print(f"Wrote {', '.join(outputs.write_fit(result, decoded, out, title))} in {out}")
     return result, decoded

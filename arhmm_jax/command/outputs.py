@@ -2,69 +2,103 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
-from arhmm_jax import plot
 from arhmm_jax.command.spreadsheet import write_table
-from arhmm_jax.data.formulas.designs import fitted_covariates
 from arhmm_jax.data.table import with_columns_first
 from arhmm_jax.errors import InputError
+from arhmm_jax.reporting import figures, page
+from arhmm_jax.reporting.figures import Picture
 from arhmm_jax.results.fit import Fit
 from arhmm_jax.results.selection import Selection
 
-STATES, PARAMETERS, MAP = "states.csv", "parameters.csv", "map.png"
-ORDERS, PATH = "orders.csv", "path.png"
-COEFFICIENTS, SMOOTHS, EFFECTS = "coefficients.csv", "smooths.csv", "effects.png"
-NAMES = STATES, PARAMETERS, MAP, ORDERS, PATH, COEFFICIENTS, SMOOTHS, EFFECTS
-MOST_EFFECTS = 8
+STATES, PARAMETERS, MODEL, REPORT = "states.csv", "parameters.csv", "model.json", "report.html"
+ORDERS, SMOOTHS, SIMULATED = "orders.csv", "smooths.csv", "simulated.csv"
+OF_FIT = STATES, PARAMETERS, "map.png", ORDERS, "path.png", SMOOTHS, "effects.png", MODEL, REPORT
+OF_DECODING = STATES, "map.png"
 
 
-def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
+def check_folder(folder: Path, inputs: Sequence[Path], names: Sequence[str] = OF_FIT) -> None:
     """Refuse, before any work is done, a folder that cannot or must not take the results."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that can be written. Give another --out.")
-    for path in (folder / name for name in NAMES):
+    for path in (folder / name for name in names):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Move it, or give another --out.")
         if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
             raise InputError(f"The results would overwrite the input {path}. Give another --out.")
+    if names == OF_DECODING and (folder / MODEL).exists():
+        raise InputError(
+            f"The results would overwrite those of a fit in {folder}. Give another --out."
+        )
 
 
-def write(fit: Fit, decoded: pd.DataFrame, folder: Path) -> list[str]:
-    """Write the results beside `folder`'s earlier ones, then swap them in. Returns their names."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".arhmm-") as temporary:
-        new = Path(temporary)
-        keys = ["id", "segment", "time"]
-        leading = {name: fit.tracks[name] for name in keys}
-        leading |= {name: decoded[name] for name in decoded.columns}
-        rows = pd.Series(fit.tracks.index + 1, fit.tracks.index, "Int64")
-        leading["row"] = rows.mask(rows <= 0)
-        write_table(with_columns_first(fit.tracks.drop(columns=keys), leading), new / STATES)
-        write_table(fit.parameters, new / PARAMETERS)
-        if {"x", "y"} <= set(fit.tracks.columns):
-            _write_map(fit, new / MAP)
+def write_fit(fit: Fit, decoded: pd.DataFrame, folder: Path, title: str | None) -> list[str]:
+    """Returns the files' names. Without a `title` there is no report."""
+    with _together(folder, OF_FIT) as (new, written):
+        _write_states(fit.tracks, decoded, new)
+        write_table(fit.summary(), new / PARAMETERS)
         if isinstance(fit, Selection):
             write_table(fit.candidates, new / ORDERS)
-            _write_path(fit, new / PATH)
-        if fit.model.regressions:
-            write_table(fit.coefficients, new / COEFFICIENTS)
-            _write_effects(fit, new / EFFECTS)
         if fit.model.is_penalised:
             write_table(fit.smooths, new / SMOOTHS)
-        written = [name for name in NAMES if (new / name).exists()]
-        _swap(new, folder)
+        fit.save(new / MODEL)
+        _write_pictures(pictures := page.overview(fit), new)
+        if title is not None:
+            (new / REPORT).write_text(page.page(fit, title, pictures), "utf-8", "replace")
     return written
 
 
-def _swap(new: Path, folder: Path) -> None:
+def write_decoded(fit: Fit, tracks: pd.DataFrame, decoded: pd.DataFrame, folder: Path) -> list[str]:
+    with _together(folder, OF_DECODING) as (new, written):
+        _write_states(tracks, decoded, new)
+        _write_pictures({"map": figures.track_map(fit, tracks)}, new)
+    return written
+
+
+def write_simulated(tracks: pd.DataFrame, folder: Path) -> list[str]:
+    with _together(folder, [SIMULATED]) as (new, written):
+        write_table(tracks, new / SIMULATED)
+    return written
+
+
+def _write_states(tracks: pd.DataFrame, decoded: pd.DataFrame, folder: Path) -> None:
+    keys = ["id", "segment", "time"]
+    leading = {name: tracks[name] for name in keys} | {
+        name: decoded[name] for name in decoded.columns
+    }
+    rows = pd.Series(tracks.index + 1, tracks.index, "Int64")
+    leading["row"] = rows.mask(rows <= 0)
+    write_table(with_columns_first(tracks.drop(columns=keys), leading), folder / STATES)
+
+
+def _write_pictures(pictures: Mapping[str, Picture | None], folder: Path) -> None:
+    for name, picture in pictures.items():
+        if picture:
+            (folder / f"{name}.png").write_bytes(picture.png)
+
+
+@contextmanager
+def _together(folder: Path, names: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
+    """Yield a folder to write in, then swap its files for the earlier ones and list them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    written: list[str] = []
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".arhmm-") as temporary:
+        new = Path(temporary)
+        yield new, written
+        written += [name for name in names if (new / name).exists()]
+        _swap(new, folder, names)
+
+
+def _swap(new: Path, folder: Path, names: Sequence[str]) -> None:
     """Move the earlier results out and the new ones in, and undo that if any move fails."""
-    moves = [(folder / name, new / f"earlier-{name}") for name in NAMES]
-    moves += [(new / name, folder / name) for name in NAMES]
+    moves = [(folder / name, new / f"earlier-{name}") for name in names]
+    moves += [(new / name, folder / name) for name in names]
     done = []
     try:
         for source, target in moves:
@@ -76,31 +110,3 @@ def _swap(new: Path, folder: Path) -> None:
             if not source.exists():
                 target.replace(source)
         raise
-
-
-def _write_map(fit: Fit, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 6.5))
-    plot.tracks(fit, ax=figure.add_axes((0.12, 0.09, 0.85, 0.83)))
-    figure.savefig(path, dpi=150)
-
-
-def _write_path(selection: Selection, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(12, 5), layout="constrained")
-    plot.coefficients(selection, ax=figure.add_subplot(1, 2, 1))
-    plot.criteria(selection, ax=figure.add_subplot(1, 2, 2))
-    figure.savefig(path, dpi=150)
-
-
-def _write_effects(fit: Fit, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    names = list(fitted_covariates(*fit.model.regressions))[:MOST_EFFECTS]
-    figure = Figure(figsize=(11, 3.8 * len(names)), layout="constrained")
-    for name, axes in zip(names, figure.subplots(len(names), 2, squeeze=False), strict=True):
-        plot.effect(fit, "tpm", name, ax=axes[0])
-        plot.effect(fit, "stationary", name, ax=axes[1])
-    figure.savefig(path, dpi=150)

@@ -33,6 +33,18 @@ class Surface(ABC):
     @abstractmethod
     def unembed(self, points: Points) -> tuple[Rows, Rows]: ...
 
+    @abstractmethod
+    def heading(self, x: Rows, y: Rows) -> float:
+        """On arriving at the second of two fixes, anticlockwise from east; NaN if they are one."""
+
+    @abstractmethod
+    def moved(self, x: Any, y: Any, by: Moves) -> tuple[Rows, Rows]:
+        """Where going straight by `east + i north` leads. A longitude does not jump at 180."""
+
+    def beside(self, x: Rows, other: Any) -> Rows:
+        """`x` as it is written next to `other`."""
+        return x
+
     def moves(self, x: Rows, y: Rows, first: Bool[np.ndarray, " rows"]) -> Moves:
         """Each step as `dx + i dy`, along axes that the track carries with it."""
         step, angle = self.steps_and_angles(x, y, first)
@@ -68,6 +80,13 @@ class Plane(Surface):
         cross, dot = dx[:-1] * dy[1:] - dy[:-1] * dx[1:], dx[:-1] * dx[1:] + dy[:-1] * dy[1:]
         return np.sqrt(dx * dx + dy * dy), np.arctan2(cross, dot)
 
+    def heading(self, x: Rows, y: Rows) -> float:
+        dx, dy = x[1] - x[0], y[1] - y[0]
+        return np.arctan2(dy, dx) if dx or dy else np.nan
+
+    def moved(self, x: Any, y: Any, by: Moves) -> tuple[Rows, Rows]:
+        return x + by.real, y + by.imag
+
     def embed(self, x: Rows, y: Rows) -> Points:
         return np.stack([x, y])
 
@@ -96,6 +115,19 @@ class Globe(Surface):
         turn = backward[:-1] - onward[1:]
         return length, np.radians(turn - 360 * np.floor(turn / 360) - 180)
 
+    def heading(self, x: Rows, y: Rows) -> float:
+        _, backward, length = self._ellipsoid.inv(x[0], y[0], x[1], y[1])
+        return np.radians(-90 - backward) if length > 0 else np.nan
+
+    def moved(self, x: Any, y: Any, by: Moves) -> tuple[Rows, Rows]:
+        arguments = np.broadcast_arrays(x, y, 90 - np.degrees(np.angle(by)), np.abs(by))
+        lon, lat, _ = self._ellipsoid.fwd(*(np.append(own, 0) for own in arguments))
+        lon, lat = (own[:-1].reshape(by.shape) for own in (lon, lat))
+        return self.beside(lon, x), lat
+
+    def beside(self, x: Rows, other: Any) -> Rows:
+        return other + (x - other + 180) % 360 - 180
+
     def embed(self, x: Rows, y: Rows) -> Points:
         """The surface's normal, which knows neither an antimeridian nor poles."""
         lon, lat = np.radians(x), np.radians(y)
@@ -115,10 +147,14 @@ def surface_of(tracks: pd.DataFrame) -> Surface:
     return GLOBE if "lon" in tracks.columns and tracks["x"].equals(tracks["lon"]) else PLANE
 
 
-def without_undefined_turns(step: Rows, angle: Rows) -> Rows:
+def undefined_turns(step: Rows) -> Bool[np.ndarray, "*tracks rows"]:
     undefined = step == 0
     undefined[..., 1:] |= step[..., :-1] == 0
-    return np.where(undefined, np.nan, angle)
+    return undefined
+
+
+def wrapped(angles: Rows) -> Rows:
+    return np.pi - (np.pi - angles) % (2 * np.pi)
 
 
 def moves_of(step: Rows, angle: Rows) -> Moves:
@@ -126,10 +162,10 @@ def moves_of(step: Rows, angle: Rows) -> Moves:
     return step * np.exp(1j * np.cumsum(angle, axis=-1))
 
 
-def positions(moves: Moves, first: Bool[np.ndarray, " rows"] | None) -> tuple[Rows, Rows]:
+def positions(moves: Moves, first: Bool[np.ndarray, " rows"]) -> tuple[Rows, Rows]:
     """The fixes of tracks that start at the origin, and again in each `first` row."""
     fixes = np.zeros_like(moves)
     fixes[..., 1:] = np.cumsum(moves[..., :-1], axis=-1)
-    if first is not None:
+    if first[1:].any():
         fixes = fixes - fixes[..., first][..., first.cumsum() - 1]
     return fixes.real, fixes.imag

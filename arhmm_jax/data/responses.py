@@ -32,6 +32,14 @@ class Observations(NamedTuple):
     designs: Mapping[str, Design] = {}
     known: Int8[np.ndarray, " rows"] | None = None
 
+    def at(self, rows: Positions | slice) -> "Observations":
+        return Observations(
+            {response: x[rows] for response, x in self.values.items()},
+            self.first[rows],
+            {name: Design(*(x[..., rows] for x in own)) for name, own in self.designs.items()},
+            None if self.known is None else self.known[rows],
+        )
+
 
 @dataclass(frozen=True)
 class Responses:
@@ -87,13 +95,10 @@ class Responses:
 
     @cached_property
     def observations(self) -> Observations:
-        source = self.source
-        return Observations(
-            {response: x[source] for response, x in self.values.items()},
-            first_rows(self.segments[source]),
-            {name: Design(*(x[..., source] for x in own)) for name, own in self.designs.items()},
-            None if self.known is None else self.known[source],
+        unsorted = Observations(
+            self.values, np.zeros(len(self.segments), bool), self.designs, self.known
         )
+        return unsorted.at(self.source)._replace(first=first_rows(self.segments[self.source]))
 
     def in_users_order(self, rows: np.ndarray) -> np.ndarray:
         """Take a result with an entry per observation back to the user's rows."""

@@ -47,8 +47,7 @@ class Scenario:
             raise InputError(
                 f"n_steps is {n_steps}, but covariates has {len(table):,} rows. Leave it out."
             )
-        for name in {*uses.names} & {*response_columns(model), "state", "replicate"}:
-            raise InputError(f"{name!r} is simulated, so it cannot be given as a covariate too.")
+        uses.refuse_simulated([*response_columns(model), "state", "replicate"])
         segments, track = sequences(table)
         order = np.argsort(segments, kind="stable")
         table, segments = table.iloc[order], segments[order]
@@ -71,11 +70,12 @@ class Scenario:
         )
 
     @property
-    def first(self) -> Bool[np.ndarray, " rows"] | None:
-        return None if self.segments is None else first_rows(self.segments)
+    def first(self) -> Bool[np.ndarray, " rows"]:
+        return np.arange(self.n_rows) == 0 if self.segments is None else first_rows(self.segments)
 
-    def setting(self, model: HMM, length: int) -> Setting:
-        """For `length` rows, of which the last are padding."""
+    def setting(self, model: HMM, length: int, *, new_animals: bool = False) -> Setting:
+        """For `length` rows, of which the last are padding. With `new_animals`, all get new random
+        effects, on top of those that `model` has."""
 
         def padded(x: np.ndarray) -> np.ndarray:
             return np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, length - self.n_rows)])
@@ -84,14 +84,16 @@ class Scenario:
         newcomers: dict[str, list[Newcomers]] = {name: [] for name in designs}
         for regression in model.regressions:
             terms, _, randoms = self.built[regression.target]
-            for term, values, _, strangers in randoms:
-                if (is_new := strangers.codes >= 0).any():
+            for term, values, level, strangers in randoms:
+                animal = level if new_animals else strangers.codes.astype(np.int32)
+                if (is_new := animal >= 0).any():
                     k = next(k for k, own in enumerate(terms) if own is term)
                     used, precisions = regression.in_use[..., k], regression.precisions[..., k]
                     sd = regression.learnt.unit * used / np.sqrt(np.where(used, precisions, 1))
-                    rows = padded(values * is_new), padded(strangers.codes.astype(np.int32))
-                    newcomers[regression.target].append(Newcomers(sd, *rows))
-        return Setting(None if self.first is None else padded(self.first), designs, newcomers)
+                    newcomers[regression.target].append(
+                        Newcomers(sd, padded(values * is_new), padded(animal))
+                    )
+        return Setting(padded(self.first), designs, newcomers)
 
     def table(self, drawn: dict[str, np.ndarray]) -> pd.DataFrame:
         """From columns that have a row for each replicate. A covariate is never overwritten."""

@@ -1,4 +1,4 @@
-"""The two programs that are compiled for a model: one climbs from a start, one decodes."""
+"""The programs that are compiled for a model: one climbs, and the others take it as it is."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
-from arhmm_jax.model import likelihood
+from arhmm_jax.model import likelihood, predictive
 from arhmm_jax.model.coordinates import Coordinates
 from arhmm_jax.model.coverage import Coverage
 from arhmm_jax.model.encoded import Encoded
@@ -19,6 +19,7 @@ from arhmm_jax.model.scores import scores
 from arhmm_jax.optimisation.bfgs import BoundedBFGS, bounded_bfgs
 from arhmm_jax.optimisation.box import Box, Matrix, Vector
 from arhmm_jax.optimisation.loop import GoOn, Limits, Solution, begin, minimise
+from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import Arithmetic
 
 Memory = Float[Any, " memory"]
@@ -95,7 +96,18 @@ def blank_memory(n_coordinates: int, n_states: int, n_responses: int) -> Memory:
     return np.zeros(jax.eval_shape(flat, np.zeros(n_coordinates)).shape)
 
 
-def decode(
-    data: Encoded, model: HMM, arithmetic: Arithmetic, _: GoOn
-) -> tuple[Float[Array, ""], Int[Array, "blocks rows"], Float[Array, "blocks states rows"]]:
-    return likelihood.decode(model, data, arithmetic)
+def decode(data: Encoded, arguments: tuple[HMM, None], arithmetic: Arithmetic, _: GoOn) -> Any:
+    return likelihood.decode(arguments[0], data, arithmetic)
+
+
+def one_step_ahead(
+    data: Encoded, arguments: tuple[HMM, None], arithmetic: Arithmetic, _: GoOn
+) -> Any:
+    return predictive.one_step_ahead(arguments[0], data, arithmetic)
+
+
+def sample_path(data: Encoded, arguments: tuple[HMM, int], arithmetic: Arithmetic, _: GoOn) -> Any:
+    model, seed = arguments
+    log_tpm, log_weights = likelihood.terms(model, data, arithmetic)
+    past = passes.forward(arithmetic, log_tpm, data.timeline, log_weights)
+    return past.log_likelihood, passes.sample_path(past, jax.random.key(seed)).astype(np.int8)

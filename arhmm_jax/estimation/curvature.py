@@ -1,7 +1,7 @@
 """The Hessian at an optimum, from differences of the exact gradient.
 
 That needs no other program than the one that climbs. Coordinates have no unit, and the gradient is
-exact to rounding, so central differences have eight or more correct digits.
+exact to rounding, so the differences have about six correct digits.
 """
 
 from dataclasses import replace
@@ -11,55 +11,64 @@ import numpy as np
 from jaxtyping import Float
 
 from arhmm_jax.estimation.candidates import Candidate
-from arhmm_jax.estimation.climbing import job
-from arhmm_jax.estimation.work import Work
+from arhmm_jax.estimation.climbing import Point, job
+from arhmm_jax.estimation.problem import Problem
+from arhmm_jax.estimation.work import Job, Work
 from arhmm_jax.model.slots import Mask
 
+Vector = Float[np.ndarray, " free"]
 Matrix = Float[np.ndarray, "free free"]
 
-FORWARD_STEP, CENTRAL_STEP = 1e-7, 1e-6
-FLAT = 1e-10
-"""With a diagonal of ones, no eigenvalue is taken to be below this."""
+STEP = 1e-7
+PRECISION = 1e-4
+"""Forward differences do if their asymmetry is below this share of the smallest eigenvalue."""
 
 
 class Curvature(NamedTuple):
     """The derivatives of `λ Σ φ - log L` by the `free` coordinates, without any ridge."""
 
     free: Mask
-    gradient: Float[np.ndarray, " free"]
+    gradient: Vector
     hessian: Matrix
 
 
-def curvature(candidate: Candidate, free: Mask, *, central: bool) -> Work[Curvature]:
+def gradient_job(problem: Problem, point: Point) -> Job:
+    """Within these bounds, a climb ends with its first evaluation."""
+    ridge = None if problem.ridge is None else 0 * problem.ridge
+    return job(replace(problem, ridge=ridge, bounds=np.stack([point, point])), point)
+
+
+def curvature(candidate: Candidate, free: Mask, *, precise: bool) -> Work[Curvature]:
     """No segment has two levels of the grouping, so one step serves an effect in all levels."""
     problem, point = candidate.problem, candidate.point
-    levels, firsts = (own[free] for own in problem.coordinates.slots.levels)
+    ridge = np.zeros(free.sum()) if problem.ridge is None else problem.ridge[free]
+    gradient = candidate.solution.gradient[free] - ridge * point[free]
+    levels, firsts = (own[free] for own in problem.slots.levels)
     directions, direction = np.unique(firsts, return_inverse=True)
     steps = np.zeros((len(directions), len(point)))
-    steps[direction, np.flatnonzero(free)] = CENTRAL_STEP if central else FORWARD_STEP
-    points = [point, *(point + steps), *(point - steps if central else [])]
-    # Within these bounds, a climb ends with its first evaluation.
-    plain = replace(problem, ridge=None if problem.ridge is None else 0 * problem.ridge)
-    reached = yield [job(replace(plain, bounds=np.stack([x, x])), x) for x in points]
-    gradient, *others = (own.solution.gradient[free] for own in reached)
-    ahead, behind = np.array(others[: len(steps)]), np.array(others[len(steps) :])
-    slopes = (ahead - behind) / (2 * CENTRAL_STEP) if central else (ahead - gradient) / FORWARD_STEP
-    rows, dense = slopes[direction], levels < 0
-    is_own = dense[:, None] | (levels[:, None] == levels)
-    hessian = np.where(is_own, rows, np.where(dense, rows.T, 0.0))
+    steps[direction, np.flatnonzero(free)] = STEP
+    dense = levels < 0
+
+    def differences(sign: int) -> Work[Matrix]:
+        reached = yield [gradient_job(problem, point + sign * step) for step in steps]
+        slopes = np.array([own.solution.gradient[free] - gradient for own in reached])
+        rows, is_own = (
+            slopes[direction] / (sign * STEP),
+            dense[:, None] | (levels[:, None] == levels),
+        )
+        return np.where(is_own, rows, np.where(dense, rows.T, 0.0))
+
+    if not free.any():
+        return Curvature(free, gradient, np.zeros((0, 0)))
+    hessian = yield from differences(1)
+    if precise:
+        values, _, scale = spectrum((hessian + hessian.T) / 2 + np.diag(ridge))
+        if (np.abs(hessian - hessian.T) / scale / scale[:, None]).max() > PRECISION * values[0]:
+            hessian = (hessian + (yield from differences(-1))) / 2
     return Curvature(free, gradient, (hessian + hessian.T) / 2)
 
 
-def spectrum(
-    matrix: Matrix,
-) -> tuple[Float[np.ndarray, " free"], Matrix, Float[np.ndarray, " free"]]:
+def spectrum(matrix: Matrix) -> tuple[Vector, Matrix, Vector]:
     """The eigenvalues and eigenvectors of a matrix scaled to a diagonal of ones, and the scales."""
     scale = np.sqrt(np.abs(np.diag(matrix)) + 1e-12)
     return *np.linalg.eigh(matrix / scale / scale[:, None]), scale
-
-
-def inverse_root(matrix: Matrix) -> Matrix:
-    """R such that R Rᵀ is the inverse. A direction that is flat, or bends the wrong way, gets a
-    variance that is finite and huge."""
-    values, vectors, scale = spectrum(matrix)
-    return vectors / np.sqrt(np.maximum(values, FLAT)) / scale[:, None]

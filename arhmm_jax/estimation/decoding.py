@@ -1,6 +1,7 @@
 """The states of rows under a model."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -28,18 +29,34 @@ def decode_observations(
 
 def decode_rows(model: HMM, rows: Rows) -> Work[Decoded]:
     """Viterbi's path and the state probabilities. The rows may hold more lags than `model` has."""
+    ((value, path, probabilities),) = yield from passed_over(compiled.decode, model, rows)
+    return Decoded(float(value), path.ravel()[: len(rows)].copy(), by_row(probabilities, len(rows)))
+
+
+def sample_paths(model: HMM, rows: Rows, seeds: list[int]) -> Work[Int[np.ndarray, "draws rows"]]:
+    found = yield from passed_over(compiled.sample_path, model, rows, seeds)
+    return np.stack([path.ravel()[: len(rows)] for _, path in found])
+
+
+def passed_over(
+    function: Callable[..., Any], model: HMM, rows: Rows, seeds: Sequence[int | None] = (None,)
+) -> Work[list[Any]]:
+    """A program's result for each seed. Each begins with the log-likelihood."""
     arithmetic = SCALED if model.tpm.min() > scaling_threshold(np.float64) else LOG
-    program, padded = Program(compiled.decode, arithmetic), model.canonical(rows.shape.n_lags)
-    ((value, path, probabilities),) = yield [Job(program, rows, model.lags_needed, padded)]
-    if not np.isfinite(value):
+    program, padded = Program(function, arithmetic), model.canonical(rows.shape.n_lags)
+    found = yield [Job(program, rows, model.lags_needed, (padded, seed)) for seed in seeds]
+    if not np.isfinite(found[0][0]):
         raise InputError(
             "These tracks are impossible under the model, so they have no states. Look for a "
             "probability of exactly 0 in zero_mass, tpm or initial, for known states that cannot "
             "follow each other, and for extreme values."
         )
-    used = np.s_[: -(-len(rows) // path.shape[1])]
-    by_state = probabilities[used].swapaxes(0, 1).reshape(model.n_states, -1)
-    return Decoded(float(value), path.ravel()[: len(rows)].copy(), by_state[:, : len(rows)].copy())
+    return found
+
+
+def by_row(blocks: Float[np.ndarray, "blocks states rows ..."], n_rows: int) -> np.ndarray:
+    used = blocks[: -(-n_rows // blocks.shape[2])]
+    return used.swapaxes(0, 1).reshape(blocks.shape[1], -1, *blocks.shape[3:])[:, :n_rows].copy()
 
 
 def best_matching(overlap: Float[np.ndarray, "these those"]) -> tuple[Permutation, Permutation]:

@@ -13,6 +13,9 @@ from arhmm_jax.estimation.problem import Cells
 from arhmm_jax.estimation.search import Outcome
 from arhmm_jax.model.hmm import HMM, Orders, Permutation
 
+NO_STEADY_MEAN = 1 - 1e-4
+"""The sum of a state's coefficients above which its mean is not identified."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Criteria):
@@ -70,7 +73,7 @@ def _notes(model: HMM, uninformed: Cells, rounded: Cells) -> list[str]:
                 notes.append(
                     f"State {state} has too few values of {response!r} for a mean and spread."
                 )
-            elif family.phi[state].sum() > 1 - 1e-4:
+            elif family.phi[state].sum() > NO_STEADY_MEAN:
                 notes.append(f"State {state} has no steady mean of {response!r}: its phi sum to 1.")
     return notes
 

@@ -18,7 +18,7 @@ from jaxtyping import Float, Int
 from arhmm_jax.estimation import choice
 from arhmm_jax.estimation.candidates import Candidate
 from arhmm_jax.estimation.climbing import climb
-from arhmm_jax.estimation.curvature import Curvature, Matrix, curvature, inverse_root, spectrum
+from arhmm_jax.estimation.curvature import Curvature, Matrix, curvature, spectrum
 from arhmm_jax.estimation.problem import Problem
 from arhmm_jax.estimation.search import Outcome, search
 from arhmm_jax.estimation.work import Work
@@ -74,7 +74,7 @@ def tuned(problem: Problem, outcome: Outcome) -> Work[Outcome]:
     for done in range(ROUNDS):
         free = candidate.interior
         working = _Working.of(
-            candidate, (yield from curvature(candidate, free, central=False)), terms, weights
+            candidate, (yield from curvature(candidate, free, precise=False)), terms, weights
         )
         now = np.log(np.maximum(_flat_precisions(candidate.problem.model), LEAST_PRECISION))
         best = working.optimum(now)
@@ -109,7 +109,9 @@ class _Working:
         ridge = np.asarray(candidate.problem.ridge)[at.free]
         own = terms[at.free] >= 0
         others = at.hessian[np.ix_(~own, ~own)] + np.diag(ridge[~own])
-        explained = at.hessian[np.ix_(own, ~own)] @ inverse_root(others)
+        values, vectors, scale = spectrum(others)
+        inverse_root = vectors / np.sqrt(np.where(values > 1e-8, values, np.inf)) / scale[:, None]
+        explained = at.hessian[np.ix_(own, ~own)] @ inverse_root
         values, vectors, scale = spectrum(at.hessian[np.ix_(own, own)] - explained @ explained.T)
         root = scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))
         information = root @ root.T

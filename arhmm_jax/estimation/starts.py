@@ -84,14 +84,19 @@ class Starts:
         return vectors
 
     @cached_property
-    def pooled_spreads(self) -> Float[np.ndarray, "responses 1"]:
-        """Each response's relative spread in a state that describes all the rows, or 0."""
+    def pooled(self) -> Float[np.ndarray, " coordinates"]:
+        """A vector in which every state describes all the rows."""
         n = self.model.n_states
         guesses = [response.guess(np.ones((1, 1, self.n_rows))) for response in self.responses]
         emissions = [{name: x.repeat(n, axis=1) for name, x in guess.items()} for guess in guesses]
         chain = {"tpm": np.full((1, n, n), 1 / n), "initial": np.full((1, n), 1 / n)}
-        slots, vector = self.coordinates.slots, self.coordinates.vectors(chain, emissions)[0]
-        spreads = np.where(slots.of_kind(Spread), Spread.relative(vector), 0)
+        return self.coordinates.vectors(chain, emissions)[0]
+
+    @cached_property
+    def pooled_spreads(self) -> Float[np.ndarray, "responses 1"]:
+        """Each response's relative spread there, or 0 if it estimates none."""
+        slots = self.coordinates.slots
+        spreads = np.where(slots.of_kind(Spread), Spread.relative(self.pooled), 0)
         return np.array([[table.max()] for table in slots.split(spreads).tables])
 
     def _moments(self, labels: Labels) -> tuple[dict[str, Known], list[dict[str, Known]]]:

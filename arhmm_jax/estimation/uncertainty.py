@@ -1,41 +1,108 @@
 """The normal approximation to the estimates' distribution, as a few deviations of the model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from arhmm_jax.data.rows import Rows
+from arhmm_jax.estimation.candidates import Candidate
 from arhmm_jax.estimation.climbing import climb
-from arhmm_jax.estimation.curvature import curvature, inverse_root
+from arhmm_jax.estimation.curvature import Curvature, Matrix, curvature, gradient_job, spectrum
 from arhmm_jax.estimation.lanes import COMPILER_OPTIONS
 from arhmm_jax.estimation.problem import Problem
+from arhmm_jax.estimation.spikes import without_spikes
 from arhmm_jax.estimation.work import Work
 from arhmm_jax.model.coordinates import Coordinates
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.parameters import Probability
+from arhmm_jax.model.names import Cell
+from arhmm_jax.model.parameters import Coefficients
+
+SINGULAR = 1e-8
+"""An eigenvalue below this, of a Hessian with a diagonal of ones, counts as 0."""
 
 
-def deviations(problem: Problem) -> Work[HMM]:
-    """For the problem's model, which is fitted: a canonical model with a leading axis, whose
-    entries' outer products sum to the covariance of the parameters.
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """The variance of a function of the parameters is the sum of its squared derivatives along
+    `deviations`, a canonical model with a leading axis.
 
-    So the variance of any function of them is the sum of its squared derivatives along these.
+    Attributes:
+        n_flat: So many of the first deviations are huge: the likelihood has no peak along them.
+        on_bound: The responses' parameters whose coordinates are on a bound.
+        n_spikes: For each response, the rows that were left out of the Hessian.
+    """
+
+    deviations: HMM
+    n_flat: int
+    on_bound: list[Cell]
+    n_spikes: dict[str, int]
+
+
+def uncertainty(problem: Problem, clusters: list[Rows] | None = None) -> Work[Uncertainty]:
+    """For the problem's model, which is fitted. `clusters` are its rows in independent parts.
+
     Smooths and random effects count as priors, which gives their bands the right average coverage.
     """
-    coordinates, slots, settings = problem.coordinates, problem.slots, problem.settings
-    once = replace(settings, limits=settings.limits._replace(evaluations=1))
-    candidate = yield from climb(replace(problem, settings=once), coordinates.vector(problem.model))
-    # A logit's bound stands for infinity, and is no reason to take the estimate for certain.
-    is_logit = slots.of_kind(Probability) | (np.arange(slots.size) < slots.n_logits)
-    free = candidate.interior | (is_logit & np.less(*problem.bounds))
-    hessian = (yield from curvature(candidate, free, central=True)).hessian
-    if problem.ridge is not None:
-        hessian = hessian + np.diag(problem.ridge[free])
-    directions = np.zeros((slots.size, slots.size))
-    directions[: free.sum(), free] = inverse_root(hessian).T
+    smooth, n_spikes = without_spikes(problem)
+    once = replace(problem.settings, limits=problem.settings.limits._replace(evaluations=1))
+    point = problem.coordinates.vector(problem.model)
+    # The one evaluation finds the bounds that held the fit.
+    candidate = yield from climb(replace(smooth, settings=once), point)
+    found = yield from curvature(candidate, np.less(*problem.bounds), precise=True)
+    root, n_flat = _root(candidate, found)
+    if clusters is not None:
+        reached = yield [
+            gradient_job(replace(problem, rows=own), candidate.point) for own in clusters
+        ]
+        scores = np.array([own.solution.gradient[found.free] for own in reached])
+        ridge = np.zeros(len(root)) if problem.ridge is None else problem.ridge[found.free]
+        root[:, n_flat:] = _sandwich(root[:, n_flat:], scores, ridge)
+    directions = np.zeros((len(point), len(point)))
+    directions[: len(root), found.free] = root.T
     with jax.enable_x64(True):
-        return jax.tree.map(np.asarray, _along(coordinates, candidate.point, directions))
+        deviations = jax.tree.map(
+            np.asarray, _along(problem.coordinates, candidate.point, directions)
+        )
+    on_bound = problem.slots.cells(found.free & ~candidate.interior)
+    return Uncertainty(deviations, n_flat, on_bound, n_spikes)
+
+
+def _root(candidate: Candidate, found: Curvature) -> tuple[Matrix, int]:
+    """R such that R Rᵀ is the covariance, and how many of its first columns are flat directions.
+
+    A coordinate on a bound may move too, as far as the slope that presses it there allows. The
+    likelihood need not be concave at a bound, and there such coordinates move on their own.
+    """
+    problem, free = candidate.problem, found.free
+    on_bound, at_lower = (
+        ~candidate.interior[free],
+        (candidate.point <= problem.bounds[0] + 1e-9)[free],
+    )
+    pressure = on_bound * np.maximum(np.where(at_lower, found.gradient, -found.gradient), 0)
+    # A spread that a floor holds is no better known for being pressed against it.
+    pressure *= problem.slots.of_kind(Coefficients)[free]
+    hessian = found.hessian + np.diag(
+        pressure**2 + (0 if problem.ridge is None else problem.ridge[free])
+    )
+    values, vectors, scale = spectrum(hessian)
+    if values.min(initial=1) < SINGULAR and on_bound.any():
+        alone = np.diag(np.maximum(np.diag(hessian), found.gradient**2))
+        values, vectors, scale = spectrum(np.where(on_bound | on_bound[:, None], alone, hessian))
+    is_flat = values < SINGULAR
+    return vectors / np.sqrt(np.where(is_flat, SINGULAR, values)) / scale[:, None], int(
+        is_flat.sum()
+    )
+
+
+def _sandwich(
+    root: Float[np.ndarray, "free k"], scores: Float[np.ndarray, "clusters free"], ridge: np.ndarray
+) -> Float[np.ndarray, "free k"]:
+    """The root of H⁻¹ (Σ s sᵀ + prior) H⁻¹, with the usual factor for few clusters."""
+    centred = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / (len(scores) - 1))
+    meat = np.vstack([centred @ root, np.sqrt(ridge)[:, None] * root])
+    return root @ np.asarray(np.linalg.qr(meat, mode="r")).T
 
 
 @jax.jit(compiler_options=COMPILER_OPTIONS)

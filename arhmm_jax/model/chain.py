@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -39,22 +40,22 @@ def reachable(tpm: Float[np.ndarray, "states states"]) -> Bool[np.ndarray, "stat
     return np.linalg.matrix_power((tpm > 0) + np.eye(len(tpm)), len(tpm)) > 0
 
 
-def stationary(tpm: Tpm) -> Float[Array, " states *rows"]:
+def stationary(tpm: Float[Any, "states states *rows"]) -> Float[Any, " states *rows"]:
     """Solve δ Γ = δ by Grassmann, Taksar and Heyman's (1985) elimination.
 
     It never subtracts, so tiny probabilities stay precise, and it works on many matrices at once.
     """
-    eliminated = []
+    xp, eliminated = tpm.__array_namespace__(), []
     for last in range(len(tpm) - 1, 0, -1):
         into, out = tpm[:last, last], tpm[last, :last]
         leaving = out.sum(axis=0)
         eliminated.append((into, leaving))
-        tpm = tpm[:last, :last] + into[:, None] * (out / jnp.where(leaving > 0, leaving, 1))
-    shares = jnp.ones_like(tpm[0])
+        tpm = tpm[:last, :last] + into[:, None] * (out / xp.where(leaving.real > 0, leaving, 1))
+    shares = xp.ones_like(tpm[0])
     for into, leaving in reversed(eliminated):
         entering = (shares * into).sum(axis=0)
-        leaving = jnp.where(leaving + entering > 0, leaving, 1)
-        shares = jnp.concatenate([shares * leaving, entering[None]]) / (leaving + entering)
+        leaving = xp.where((leaving + entering).real > 0, leaving, 1)
+        shares = xp.concatenate([shares * leaving, entering[None]]) / (leaving + entering)
     return shares
 
 

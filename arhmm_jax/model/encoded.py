@@ -32,6 +32,9 @@ class Series(NamedTuple):
     def n_lags(self) -> int:
         return self.features[0].shape[-1] - self.run.shape[-1]
 
+    def lags(self, count: int) -> list[tuple[Any, ...]]:
+        return [self.lagged(lag + 1) for lag in range(count)]
+
     def lagged(self, lag: int) -> tuple[Any, ...]:
         """The features `lag` rows earlier."""
         start = self.n_lags - lag

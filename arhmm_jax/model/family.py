@@ -23,6 +23,7 @@ Column = Float[np.ndarray, " rows"]
 Columns = tuple[Column, ...]
 Weights = Float[np.ndarray, "*starts states rows"]
 Centres = tuple[Weights, ...]
+Tails = tuple[Any, Any, Any]
 Refusals = list[tuple[Bool[np.ndarray, " rows"], str]]
 
 
@@ -30,9 +31,9 @@ class Family(Module):
     """The distribution of one response in every state, with an autoregressive centre.
 
     In state j the centre is `Σ_k φ_jk embed(x_{t-k}) + (1 - Σ_k φ_jk) embed(μ_j)`. A subclass
-    declares its parameters, `mean` first, as class attributes, and defines `log_density`, `draw`
-    and `guess`. Its methods broadcast: each parameter arrives shaped to combine with the other
-    arguments.
+    declares its parameters, `mean` first, as class attributes, and defines `log_density`, `cdf`,
+    `draw` and `guess`. Its methods broadcast: each parameter arrives shaped to combine with the
+    other arguments.
     """
 
     values: dict[str, Any]
@@ -66,7 +67,8 @@ class Family(Module):
         for name, leaf in self.values.items():
             parameter = declared[one_of(f"A parameter of {type(self).__name__}", name, *declared)]
             if leaf.ndim != 1 + parameter.is_row:
-                form = "a row of numbers" if parameter.is_row else "one number"
+                row = "a row of coefficients" if name == "phi" else "a row of numbers"
+                form = row if parameter.is_row else "one number"
                 raise InputError(f"{name} has shape {leaf.shape}. Give {form} for each state.")
             if (per := getattr(parameter, "per", None)) and per not in self.values:
                 raise InputError(
@@ -101,6 +103,15 @@ class Family(Module):
 
     @abstractmethod
     def log_density(self, observed: Features, centre: Features) -> Float[Array, "..."]: ...
+
+    def cdf(self, observed: Columns, centre: Centres) -> Known:
+        """The distribution function of a continuous family, in NumPy."""
+        raise InputError(f"{type(self).__name__} has no residuals or plots. Define its cdf method.")
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        """The probabilities of less, of exactly this, and of more, each precise when it is tiny."""
+        below = self.cdf(observed, centre)
+        return below, 0.0, np.maximum(1 - below, np.finfo(float).epsneg)
 
     def draw(self, key: PRNGKeyArray, centre: Features) -> Float[Array, ""]:
         """One row's value. A family that defines `noise` and `respond` instead is faster."""

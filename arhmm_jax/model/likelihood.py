@@ -53,7 +53,7 @@ def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
 
 @jax.jit
 def _log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
-    log_tpm, log_weights = _terms(jax.tree.map(lambda x: x.astype(data.dtype), model), data)
+    log_tpm, log_weights = terms(jax.tree.map(lambda x: x.astype(data.dtype), model), data)
     return passes.log_marginal(log_tpm, data.timeline, log_weights)
 
 
@@ -61,7 +61,7 @@ def decode(
     model: HMM, data: Encoded, arithmetic: Arithmetic
 ) -> tuple[Float[Array, ""], Int[Array, "blocks rows"], passes.PerState]:
     """The log-likelihood, Viterbi's path, and each row's state probabilities given all the data."""
-    log_tpm, log_weights = _terms(model, data, arithmetic)
+    log_tpm, log_weights = terms(model, data, arithmetic)
     arguments = log_tpm, data.timeline, log_weights
     past = passes.forward(arithmetic, *arguments)
     return past.log_likelihood, passes.viterbi(*arguments), passes.smooth(past)[0]
@@ -141,19 +141,25 @@ def scored(
 def log_densities(family: Family, series: Series, etas: Mapping[str, Eta]) -> PerRow:
     """One response's log-densities in a block, scored or not."""
     columns = family.by_row(etas)
-    lags = [series.lagged(lag + 1) for lag in range(family.reach)]
-    return columns.log_density(series.lagged(0), columns.centre(lags))
+    return columns.log_density(series.lagged(0), columns.centre(series.lags(family.reach)))
+
+
+def log_first(
+    model: HMM, log_initial: Float[Array, " states"], block: Blocks, starts: Starts
+) -> Float[Array, " states #rows"]:
+    """The initial distribution that each row would have, were it a segment's first."""
+    if starts is not None:
+        return jnp.where(starts == np.arange(model.n_states)[:, None], 0.0, -jnp.inf)
+    if chain_varies(model):
+        return log_chain(model, predictors(model, block.designs, CHAIN)[TPM])[1]
+    return log_initial[:, None]
 
 
 def log_weights(
     model: HMM, log_initial: Float[Array, " states"], data: Encoded, block: Blocks, starts: Starts
 ) -> PerRow:
     """A block's log-densities, with the initial distribution in each segment's first row."""
-    first, states = log_initial[:, None], np.arange(model.n_states)[:, None]
-    if starts is not None:
-        first = jnp.where(starts == states, 0.0, -jnp.inf)
-    elif chain_varies(model):
-        first = log_chain(model, predictors(model, block.designs, CHAIN)[TPM])[1]
+    first, states = log_first(model, log_initial, block, starts), np.arange(model.n_states)[:, None]
     first = jnp.where(block.padded, -float(np.log(model.n_states)), first)
     total = jnp.where(block.restart, first, 0.0).astype(data.dtype)
     for response, family in model.emissions.items():
@@ -187,9 +193,10 @@ def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None)
     return run(arithmetic) if arithmetic else in_fastest_exact_arithmetic(run, log_tpm)
 
 
-def _terms(
+def terms(
     model: HMM, data: Encoded, arithmetic: Arithmetic | None = None
 ) -> tuple[passes.Tpms, passes.PerState]:
+    """What the recursions take: the logs of the transition probabilities and of all weights."""
     log_tpm, log_initial = log_tpms(model, data), log_chain(model)[1]
 
     # Computing a block's densities again for the gradient is faster than storing their parts.

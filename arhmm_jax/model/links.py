@@ -37,6 +37,7 @@ def _shift_odds(p: Traced, eta: Traced) -> Traced:
 
 
 IDENTITY = Link("identity", lambda x: x, np.ones_like, lambda x: x, jnp.add)
+FRACTION = IDENTITY._replace(name="fraction", back=lambda x: np.clip(x, 0, 1))
 LOG = Link("log", np.log, np.reciprocal, np.exp, lambda x, eta: x * jnp.exp(eta))
 LOGIT = Link(
     "logit",

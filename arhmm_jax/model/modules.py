@@ -61,3 +61,8 @@ def as_call(module: Module, **arguments: Any) -> str:
 
     given = [f"{name}={written(value)}" for name, value in arguments.items() if value is not None]
     return f"{type(module).__name__}({', '.join(given)})"
+
+
+def as_tuples(nested: Any) -> Any:
+    """Nested lists as a static field holds them."""
+    return tuple(map(as_tuples, nested)) if isinstance(nested, list) else nested

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.model.links import IDENTITY, LOG, LOGIT, Known, Link, Traced, odds_ratio
+from arhmm_jax.model.links import FRACTION, IDENTITY, LOG, LOGIT, Known, Link, Traced, odds_ratio
 
 FAR = 20.0
 """Where a logarithm or a logit stops: exp(-20) is 2e-9."""
@@ -65,6 +65,11 @@ class Parameter(ABC):
 
     def allows(self, value: Known) -> np.ndarray:
         return value > 0
+
+    @property
+    def scale(self) -> Link:
+        """The scale on which its intervals are symmetric."""
+        return self.link
 
     def labels(self, family: Any) -> list[str]:
         """What tables call each of a state's values."""
@@ -132,6 +137,10 @@ class Coefficients(Parameter):
 
     def allows(self, value: Known) -> np.ndarray:
         return (value >= 0) & (value.sum(axis=-1, keepdims=True) <= 1 + 1e-12)
+
+    @property
+    def scale(self) -> Link:
+        return FRACTION  # An estimate can be 0, and so can the truth.
 
     def labels(self, family: Any) -> list[str]:
         return [f"phi_{lag + 1}" for lag in range(family.n_lags)]

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from arhmm_jax.model import chain
 from arhmm_jax.model.basis import Basis
 from arhmm_jax.model.encoded import Design
-from arhmm_jax.model.modules import Module, replaced
+from arhmm_jax.model.modules import Module, as_tuples, replaced
 from arhmm_jax.model.names import CHAIN, Cell, target
 
 ByTerm = Float[np.ndarray, "states predictors terms"]
@@ -115,9 +115,15 @@ class Regression(Module):
 
         return replaced(
             self,
-            formulas=_as_tuples(moved(np.array(self.formulas, object)).tolist()),
-            smoothing=self.smoothing and _as_tuples(moved(np.array(self.smoothing)).tolist()),
+            formulas=as_tuples(moved(np.array(self.formulas, object)).tolist()),
+            smoothing=self.smoothing and as_tuples(moved(np.array(self.smoothing)).tolist()),
             coefficients=None if self.coefficients is None else moved(self.coefficients),
+        )
+
+    def without_random_effects(self) -> Self:
+        kept = [term.kind != "random" for term in self.learnt.terms]
+        return replaced(
+            self, coefficients=self.coefficients * self.learnt.by_column(np.array(kept))
         )
 
     def survives(self, permutation: Sequence[int]) -> bool:
@@ -127,12 +133,12 @@ class Regression(Module):
         return is_same and (self.formulas, self.smoothing) == (moved.formulas, moved.smoothing)
 
     def with_smoothing(self, precisions: ByTerm, edfs: ByTerm) -> Self:
-        return replaced(self, smoothing=_as_tuples(np.stack([precisions, edfs], -1).tolist()))
+        return replaced(self, smoothing=as_tuples(np.stack([precisions, edfs], -1).tolist()))
 
     def with_estimates(self, coefficients: Any, smoothing: Any) -> Self:
         """From nested lists, as a file holds them."""
         leaf = np.array(coefficients, np.float64)
-        return replaced(self, coefficients=leaf, smoothing=_as_tuples(smoothing))
+        return replaced(self, coefficients=leaf, smoothing=as_tuples(smoothing))
 
     @property
     def in_use(self) -> Bool[np.ndarray, "states predictors terms"]:
@@ -175,7 +181,3 @@ class Regression(Module):
             np.where(used, np.where(is_offset, 1.0, far), 0.0) for far in (-np.inf, np.inf)
         )
         return lower, upper
-
-
-def _as_tuples(nested: Any) -> Any:
-    return tuple(map(_as_tuples, nested)) if isinstance(nested, list) else nested

@@ -29,11 +29,13 @@ class Newcomers(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """Where segments start, and each regression's design and new random effects."""
+    """Where segments start, each regression's design and new random effects, and for each response
+    the values before each segment, the most recent first. NaN stands for the steady mean."""
 
     restart: Restart = None
     designs: Mapping[str, Design] = {}
     newcomers: Mapping[str, list[Newcomers]] = {}
+    lags: Mapping[str, Float[Any, "segments lags"]] = {}
 
     def etas(self, model: HMM, part: str, key: PRNGKeyArray) -> dict[str, Eta]:
         etas = predictors(model, self.designs, part)
@@ -71,7 +73,14 @@ def draw(
     uniforms, restart = jax.random.uniform(chain_key, (n_steps,)), setting.restart
     states = _states(model, uniforms, restart, setting.etas(model, CHAIN, chain_key).get(TPM))
     return states, {
-        response: _response(family, key, states, restart, setting.etas(model, response, key))
+        response: _response(
+            family,
+            key,
+            states,
+            restart,
+            setting.etas(model, response, key),
+            setting.lags.get(response),
+        )
         for (response, family), key in zip(model.emissions.items(), keys, strict=True)
     }
 
@@ -96,7 +105,12 @@ def _states(
 
 
 def _response(
-    family: Family, key: PRNGKeyArray, states: States, restart: Restart, etas: Mapping[str, Eta]
+    family: Family,
+    key: PRNGKeyArray,
+    states: States,
+    restart: Restart,
+    etas: Mapping[str, Eta],
+    before: Array | None,
 ) -> Float[Array, " rows"]:
     numbers = jnp.arange(len(states))
     rows = jax.tree.map(lambda x: x[states, numbers if x.shape[1] > 1 else 0], family.by_row(etas))
@@ -104,14 +118,21 @@ def _response(
     if family.reach == 0:
         return jax.vmap(lambda own, noise: own.respond(own.centre([]), noise))(rows, noise)
 
-    def step(
-        lags: list[Features], row: tuple[Family, Array, Array | None]
-    ) -> tuple[list[Features], Array]:
-        own, noise, is_first = row
-        if is_first is not None:
-            lags = jax.tree.map(partial(jnp.where, is_first), [own.steady()] * len(lags), lags)
-        value = own.respond(own.centre(lags), noise)
-        embedded = tuple(x.astype(float) for x in own.embed(value))
-        return [embedded, *lags][: family.reach], value
+    def embedded(x: Array) -> Features:
+        return tuple(own.astype(float) for own in family.embed(x))
 
-    return jax.lax.scan(step, [rows.at(0).steady()] * family.reach, (rows, noise, restart))[1]
+    def step(lags: list[Features], row: tuple[Family, Array, Any]) -> tuple[list[Features], Array]:
+        own, noise, start = row
+        if start is not None:
+            lags = jax.tree.map(partial(jnp.where, start[0]), start[1], lags)
+        value = own.respond(own.centre(lags), noise)
+        return [embedded(value), *lags][: family.reach], value
+
+    firsts = [rows.steady()] * family.reach
+    if before is not None and restart is not None:
+        given = jnp.unstack(before[restart.cumsum() - 1], axis=1)
+        firsts = [
+            jax.tree.map(partial(jnp.where, jnp.isnan(x)), firsts[0], embedded(x)) for x in given
+        ]
+    inputs = rows, noise, None if restart is None else (restart, firsts)
+    return jax.lax.scan(step, jax.tree.map(lambda x: x[0], firsts), inputs)[1]

@@ -117,6 +117,17 @@ class Slots:
             return None
         return int(self.indices.tables[response][cell.state, own[column]])
 
+    def cells(self, chosen: Mask) -> list[Cell]:
+        """The responses' numbers that these slots belong to."""
+        return [
+            Cell(response, p.name, state, column - columns.index(p) + p.n_implied)
+            for response, columns, table in zip(
+                self.responses, self.columns, self.split(chosen).tables, strict=True
+            )
+            for state, column in np.argwhere(table).tolist()
+            for p in [columns[column]]
+        ]
+
     @cached_property
     def held(self) -> Mask:
         """The slots that hold a value. A shared transition's holds the logit that it copies."""

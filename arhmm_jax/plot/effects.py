@@ -6,7 +6,7 @@ import numpy as np
 
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.names import TPM
-from arhmm_jax.plot.style import DASHES, given_or_new, legend_above, state_colours
+from arhmm_jax.plot.style import DASHES, finished, given_or_new, state_colours
 from arhmm_jax.results.fit import Fit
 from arhmm_jax.results.prediction import STATIONARY
 
@@ -36,7 +36,7 @@ def effect(
             "A plot shows one parameter, such as 'step.mean', at single values of at=."
         )
     table, ax = fit.predict(what, at, along=along, level=level), given_or_new(ax)
-    x = table.pop(f"{along}_input" if f"{along}_input" in table else along)
+    x = table[f"{along}_input" if f"{along}_input" in table else along]
     kinds = table["to"] if what == TPM else table.get("parameter", table["state"] * 0)
     if what == TPM:
         kinds = kinds.where(table["to"] != table["state"]).astype("Int64")
@@ -64,9 +64,6 @@ def effect(
                 own["x"], own["lower"], own["upper"], color=colours[state], alpha=0.2, lw=0
             )
             ax.plot(own["x"], own["estimate"], label=label, **style)
-    ax.set_xlabel(along, parse_math=False)
-    ax.set_ylabel(_AXES.get(what, what), parse_math=False)
     if what in _AXES:
         ax.set_ylim(0, 1 if what == STATIONARY else min(ax.get_ylim()[1], 1))
-    legend_above(ax, min(lines.ngroups, 4))
-    return ax
+    return finished(ax, table, along, _AXES.get(what, what), 4)

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from arhmm_jax.data.geometry import GLOBE, surface_of
-from arhmm_jax.data.responses import read_responses
+from arhmm_jax.data.geometry import GLOBE, Surface, surface_of
 from arhmm_jax.data.table import absent
-from arhmm_jax.plot.style import given_or_new, legend_above, state_colours
+from arhmm_jax.plot.style import finished, given_or_new, state_colours
 from arhmm_jax.results.fit import Fit
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def tracks(fit: Fit, tracks: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """A map of the fitted tracks, or of other `tracks`, with each step in its state's colour."""
-    _, responses = read_responses(fit.model, fit.tracks if tracks is None else tracks)
+    responses = fit.read(tracks)
     frame = responses.frame
     if not {"x", "y"} <= set(frame.columns):
         raise absent(frame.columns, "'x' or 'y'", "A map needs positions, as prepare returns them.")
@@ -25,8 +25,7 @@ def tracks(fit: Fit, tracks: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     fixes = frame[["x", "y"]].to_numpy(float, copy=True)[order]
     has_step = ~np.roll(responses.observations.first, -1)
 
-    is_lonlat = surface_of(frame) is GLOBE
-    if is_lonlat:
+    if surface_of(frame) is GLOBE:
         fixes[:, 0] = _in_one_piece(fixes[:, 0])
         has_step &= ~(np.abs(np.diff(fixes[:, 0], append=0)) > 180)
 
@@ -37,16 +36,19 @@ def tracks(fit: Fit, tracks: Any = None, *, ax: "Axes | None" = None) -> "Axes":
         line = _broken_line(fixes, has_step & (states == state))
         zorder = 2 + layers[state] / 100
         ax.plot(*line.T, color=colour, linewidth=1, label=f"state {state}", zorder=zorder)
-    if is_lonlat:
-        middle = (np.nanmin(fixes[:, 1]) + np.nanmax(fixes[:, 1])) / 2
-        ax.set(xlabel="longitude (°)", ylabel="latitude (°)")
-        ax.set_aspect(1 / max(np.cos(np.radians(middle)), 0.02), adjustable="datalim")
-        ax.ticklabel_format(useOffset=False)
-    else:
-        ax.set(xlabel="x", ylabel="y")
+    table = pd.DataFrame({"x": fixes[:, 0], "y": fixes[:, 1], "state": states}, frame.index[order])
+    return finished(ax, table, *as_map(ax, surface_of(frame), fixes[:, 1]))
+
+
+def as_map(ax: "Axes", surface: Surface, y: np.ndarray) -> tuple[str, str]:
+    """Give both axes one scale of distance. Returns their labels."""
+    if surface is not GLOBE:
         ax.set_aspect("equal", adjustable="datalim")
-    legend_above(ax, min(fit.model.n_states, 5))
-    return ax
+        return "x", "y"
+    middle = (np.nanmin(y) + np.nanmax(y)) / 2
+    ax.set_aspect(1 / max(np.cos(np.radians(middle)), 0.02), adjustable="datalim")
+    ax.ticklabel_format(useOffset=False)
+    return "longitude (°)", "latitude (°)"
 
 
 def _in_one_piece(longitudes: np.ndarray) -> np.ndarray:

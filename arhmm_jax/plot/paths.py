@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.plot.style import DASHES, given_or_new, legend_above, state_colours
+from arhmm_jax.plot.style import DASHES, finished, given_or_new, state_colours
 from arhmm_jax.results.path import LassoPath
 from arhmm_jax.results.selection import Selection
 
@@ -31,14 +31,12 @@ def coefficients(path: LassoPath | Selection, *, ax: "Axes | None" = None) -> "A
         if notable:
             labels.append((phi.to_numpy(), lag, colours[state]))
     _penalty_axis(ax, penalties)
-    ax.set(ylabel="coefficient φ, marked with its lag")
     _label(ax, penalties, labels)
     for criterion, fit, gap in [("BIC", path.best("bic"), 1), ("AIC", path.best("aic"), 4)]:
         ax.axvline(
             fit.penalty, color="0.3", linewidth=1, dashes=(1, gap), label=f"best {criterion}"
         )
-    legend_above(ax, 3)
-    return ax
+    return finished(ax, path.coefficients, ax.get_xlabel(), "coefficient φ, marked with its lag", 3)
 
 
 def criteria(path: LassoPath | Selection, *, ax: "Axes | None" = None) -> "Axes":
@@ -54,10 +52,8 @@ def criteria(path: LassoPath | Selection, *, ax: "Axes | None" = None) -> "Axes"
     _penalty_axis(ax, penalties)
     ax.set_yscale("symlog", linthresh=10)
     ax.yaxis.set_major_formatter("{x:g}")
-    ax.set(ylabel="distance from the best")
     ax.set_ylim(bottom=min(ax.dataLim.y0, 0) - 1)
-    legend_above(ax, 2)
-    return ax
+    return finished(ax, table, ax.get_xlabel(), "distance from the best")
 
 
 def _as_path(path: LassoPath | Selection) -> LassoPath:

@@ -1,4 +1,4 @@
-"""Whole passes through the data: the log-likelihood, smoothing and Viterbi's path."""
+"""Whole passes through the data: the log-likelihood, smoothing, and paths of states."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from arhmm_jax.recursions.arithmetic import MAX, Arithmetic, in_fastest_exact_arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
@@ -15,6 +15,7 @@ from arhmm_jax.recursions.sweeps import (
     Smoothed,
     Smoother,
     Tpm,
+    priors_of,
     sweep_backward,
     sweep_forward,
     trace_back,
@@ -22,6 +23,7 @@ from arhmm_jax.recursions.sweeps import (
 
 T = TypeVar("T")
 PerState = Float[Array, "blocks states rows"]
+Path = Int[Array, "blocks rows"]
 Tpms = Float[Array, "states states"] | Float[Array, "blocks states states rows"]
 """One matrix for all rows, or the matrix that leads into each."""
 
@@ -114,15 +116,37 @@ def smooth(past: Forward) -> tuple[PerState, Tpms]:
     return smoothed.states, smoother.transitions if smoothed.pairs is None else smoothed.pairs
 
 
-def viterbi(log_tpm: Tpms, timeline: Timeline, log_weights: PerState) -> Int[Array, "blocks rows"]:
+def priors(past: Forward) -> PerState:
+    """Each row's state probabilities given the rows before it, except in a segment's first."""
+
+    def step(_: None, tpm: Tpm, restart: Array, befores: Array) -> tuple[None, Array]:
+        return None, priors_of(past.arithmetic, tpm, befores)
+
+    return _scan(step, None, past.log_tpm, past.timeline, past.befores)[1]
+
+
+def viterbi(log_tpm: Tpms, timeline: Timeline, log_weights: PerState) -> Path:
     """The most probable sequence of states."""
     past = forward(MAX, log_tpm, timeline, log_weights)
+    return _traced_back(past, past.end.forward, lambda befores, _: befores)
 
-    def step(state: Array, tpm: Tpm, restart: Array, befores: Array) -> tuple[Array, Array]:
-        return trace_back(tpm, state, befores, restart, timeline.shallow)
 
-    last = jnp.argmax(past.end.forward)
-    return _scan(step, last, log_tpm, timeline, past.befores, reverse=True)[1]
+def sample_path(past: Forward, key: PRNGKeyArray) -> Path:
+    """A path from the posterior. Under Gumbel noise, the best predecessor is a draw."""
+
+    def noisy(forward: Array, block: Array | int) -> Array:
+        noise = jax.random.gumbel(jax.random.fold_in(key, block), forward.shape, forward.dtype)
+        return past.arithmetic.to_log(forward) + noise
+
+    return _traced_back(past, noisy(past.end.forward, len(past.befores)), noisy)
+
+
+def _traced_back(past: Forward, last: Array, log_weights: Callable[[Array, Array], Array]) -> Path:
+    def step(state: Array, tpm: Tpm, restart: Array, block: Any) -> tuple[Array, Array]:
+        return trace_back(tpm, state, log_weights(*block), restart, past.timeline.shallow)
+
+    blocks = past.befores, jnp.arange(len(past.befores))
+    return _scan(step, jnp.argmax(last), past.log_tpm, past.timeline, blocks, reverse=True)[1]
 
 
 @jax.custom_jvp

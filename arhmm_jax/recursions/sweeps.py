@@ -111,6 +111,14 @@ def sweep_forward(
     return Filter(forward, carry.log_scale + log_scale), befores
 
 
+def priors_of(
+    arithmetic: Arithmetic, log_tpm: Tpm, befores: Float[Array, "states rows"]
+) -> Float[Array, "states rows"]:
+    """Each row's state probabilities given the rows before it, were there no restarts."""
+    priors = _propagate(arithmetic, befores, arithmetic.from_log(log_tpm), jnp.array(False))
+    return arithmetic.to_probability(arithmetic.divide(priors, arithmetic.total(priors)))
+
+
 def sweep_backward(
     arithmetic: Arithmetic,
     log_tpm: Tpm,
@@ -153,7 +161,7 @@ def trace_back(
     restart: Bool[Array, " rows"],
     shallow: bool,
 ) -> tuple[Int[Array, ""], Int[Array, " rows"]]:
-    """Follow the best predecessors through a block filtered with `MAX`, from its last `state`."""
+    """Follow the best predecessors through a block of log-weights, from its last `state`."""
 
     def step(now: Array, row: tuple[Vector, Array, Any]) -> Array:
         if row[2] is None:

@@ -9,7 +9,6 @@ import json
 import os
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +16,14 @@ import jax
 import numpy as np
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.estimation.criteria import Criteria
-from arhmm_jax.estimation.estimate import Estimate
-from arhmm_jax.estimation.orders import Selected, Tried
 from arhmm_jax.estimation.pieces import Failure, Member
 from arhmm_jax.estimation.tasks import Task
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.modules import replaced
 from arhmm_jax.optimisation.bfgs import BoundedBFGS
+from arhmm_jax.results.plain import as_text, restored
 
 FORMAT, VERSION = "arhmm checkpoint", 1
 
-_KINDS: dict[str, Any] = {k.__name__: k for k in (Criteria, Estimate, Failure, Selected, Tried)}
 _DIFFERENCES = {"model": "another model", "data": "other data", "task": "other arguments"}
 
 
@@ -47,9 +42,9 @@ class Checkpoint:
         self.header = {
             "format": FORMAT,
             "version": VERSION,
-            "model": _digest([_text(_described_model(model))]),
+            "model": _digest([as_text(_described_model(model))]),
             "data": _digest(_data(labels, members)),
-            "task": _digest([_text(_described_task(task))]),
+            "task": _digest([as_text(_described_task(task))]),
         }
 
     def read(self) -> dict[int, Any]:
@@ -65,12 +60,12 @@ class Checkpoint:
             for line in file:
                 with suppress(json.JSONDecodeError, UnicodeDecodeError):
                     results |= dict(json.loads(line))
-        return {n: _restored(plain, self.members[n].model) for n, plain in results.items()}
+        return {n: restored(plain, self.members[n].model) for n, plain in results.items()}
 
     def append(self, results: dict[int, Any]) -> None:
         kept = [(n, r) for n, r in results.items() if not isinstance(r, Failure) or r.final]
         if kept:
-            self._write("\n" + _text(kept))
+            self._write("\n" + as_text(kept))
 
     def _check(self, first_line: bytes) -> None:
         try:
@@ -101,7 +96,7 @@ def _digest(parts: Iterable[Any]) -> str:
 
 
 def _data(labels: list[Hashable], members: dict[int, Member]) -> Iterable[Any]:
-    yield _text(list(map(str, labels)))
+    yield as_text(list(map(str, labels)))
     for number, (_, (values, first, designs, known)) in members.items():
         yield from (f"{number} {len(first)}", first)
         # A missing value has many bit patterns, and zero has two.
@@ -131,54 +126,3 @@ def _described_task(task: Any) -> list[Any]:
     others = {name: value for name, value in vars(task).items() if name != "settings"}
     is_default = isinstance(settings.optimizer, BoundedBFGS)
     return [settings.n_starts, settings.seed, settings.limits.evaluations, is_default, others]
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value, default=_plain, sort_keys=True, separators=(",", ":"))
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, HMM):
-        emissions = [family.values for family in value.families]
-        return {
-            "kind": "HMM",
-            "orders": value.orders,
-            "chain": value.values,
-            "emissions": emissions,
-            "effects": [[own.coefficients, own.smoothing] for own in value.regressions],
-        }
-    if type(value).__name__ in _KINDS:
-        return {"kind": type(value).__name__} | {
-            f.name: getattr(value, f.name) for f in fields(value)
-        }
-    return np.asarray(value).tolist()
-
-
-def _restored(plain: Any, model: HMM) -> Any:
-    if isinstance(plain, list):
-        return [_restored(item, model) for item in plain]
-    if not isinstance(plain, dict):
-        return plain
-    if plain["kind"] == "HMM":
-        families = tuple(
-            replaced(family, order=tuple(orders), values=_arrays(values))
-            for family, orders, values in zip(
-                model.families, plain["orders"], plain["emissions"], strict=True
-            )
-        )
-        regressions = tuple(
-            own.with_estimates(*estimates)
-            for own, estimates in zip(model.regressions, plain.get("effects", []), strict=True)
-        )
-        values = _arrays(plain["chain"])
-        return replaced(model, families=families, values=values, regressions=regressions)
-    parts = {name: _restored(part, model) for name, part in plain.items() if name != "kind"}
-    if "orders" in parts:
-        parts["orders"] = tuple(map(tuple, parts["orders"]))
-    if "shares" in parts:
-        parts["shares"] = np.array(parts["shares"])
-    return _KINDS[plain["kind"]](**parts)
-
-
-def _arrays(values: dict[str, list]) -> dict[str, np.ndarray]:
-    return {name: np.array(value, np.float64) for name, value in values.items()}

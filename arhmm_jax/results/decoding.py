@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from arhmm_jax.data.responses import Responses, read_responses
-from arhmm_jax.errors import InputError
-from arhmm_jax.estimation.decoding import Decoded, best_matching, decode_observations
+from arhmm_jax.data.rows import Rows
+from arhmm_jax.errors import InputError, whole_number
+from arhmm_jax.estimation.decoding import Decoded, best_matching, decode_observations, sample_paths
 from arhmm_jax.estimation.running import run
 from arhmm_jax.model.hmm import HMM
+
+MAX_DRAWS, MAX_DRAWN = 100_000, 1_000_000_000
 
 
 def decode(model: HMM, tracks: Any) -> pd.DataFrame:
@@ -31,6 +34,16 @@ def decoded_table(model: HMM, responses: Responses) -> pd.DataFrame:
     if responses.notes:
         table.attrs["notes"] = responses.notes
     return table
+
+
+def sampled_table(model: HMM, responses: Responses, n_draws: int, seed: int) -> pd.DataFrame:
+    rows = Rows.of(model, responses.observations)
+    n_draws = whole_number("n_draws", n_draws, 1, min(MAX_DRAWS, MAX_DRAWN // len(rows)))
+    seeds = np.random.default_rng(whole_number("seed", seed, 0)).integers(2**62, size=n_draws)
+    paths = run(sample_paths(model, rows, seeds.tolist()))
+    return pd.DataFrame(responses.in_users_order(paths.T), responses.frame.index).rename_axis(
+        columns="draw"
+    )
 
 
 def decoded_columns(decoded: Decoded, responses: Responses) -> dict[str, np.ndarray]:

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
+import scipy
 
+from arhmm_jax.estimation.uncertainty import Uncertainty
 from arhmm_jax.model.basis import Term
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.names import CHAIN, Cell
 from arhmm_jax.model.regression import Regression
-from arhmm_jax.results.intervals import interval
+from arhmm_jax.results.intervals import critical, interval, standard_errors
 
 KEYS = ["part", "parameter", "state", "term"]
 
@@ -40,6 +41,10 @@ class _Predictor(NamedTuple):
         own = model.regressions[self.number].coefficients[..., state, predictor, basis.columns[k]]
         return np.dot(own, term.transform.T) * (1 if term.kind == "offset" else basis.unit)
 
+    def sd(self, k: int) -> float:
+        basis, precision = self.regression.learnt, self.regression.precisions[self.place][k]
+        return float(basis.unit * basis.terms[k].transform / np.sqrt(precision))
+
     def intercept(self, model: HMM) -> Any:
         """The predictor where all linear terms are 0. Smooths average 0."""
         _, name, state, to = self.cell
@@ -64,7 +69,7 @@ def _predictors(model: HMM) -> Iterator[_Predictor]:
 Entries = Iterator[tuple[tuple[Any, ...], Any]]
 
 
-def _linear(model: HMM, values: HMM) -> Entries:
+def linear_entries(model: HMM, values: HMM) -> Entries:
     for own in _predictors(model):
         link = "logit" if own.cell.part == CHAIN else model.parameter(own.regression).link.name
         yield (*own.keys, "intercept", link), own.intercept(values)
@@ -86,37 +91,54 @@ def _random(model: HMM, values: HMM) -> Entries:
             )
 
 
-def coefficient_table(model: HMM, deviations: HMM | None = None) -> pd.DataFrame:
-    return _table(_linear, "link", model, deviations)
+def coefficient_table(model: HMM, uncertainty: Uncertainty | None = None) -> pd.DataFrame:
+    return _table(linear_entries, "link", model, uncertainty)
 
 
-def random_effect_table(model: HMM, deviations: HMM | None = None) -> pd.DataFrame:
-    return _table(_random, "level", model, deviations)
+def random_effect_table(model: HMM, uncertainty: Uncertainty | None = None) -> pd.DataFrame:
+    return _table(_random, "level", model, uncertainty)
 
 
 def _table(
-    entries: Callable[[HMM, HMM], Entries], last_key: str, model: HMM, deviations: HMM | None
+    entries: Callable[[HMM, HMM], Entries],
+    last_key: str,
+    model: HMM,
+    uncertainty: Uncertainty | None,
 ) -> pd.DataFrame:
-    """With `deviations`, also standard errors and 95% intervals."""
+    """With `uncertainty`, also standard errors and 95% intervals."""
     with np.errstate(all="ignore"):
         rows = [(*keys, float(np.real(value))) for keys, value in entries(model, model)]
         table = pd.DataFrame(rows, columns=[*KEYS, last_key, "estimate"])
-        if deviations is None:
-            return table
-        # A tiny imaginary step differentiates the same code, without a difference's rounding.
-        stepped = jax.tree.map(lambda x, d: x + 1e-40j * d, model.canonical(), deviations)
-        se = np.array([np.linalg.norm(1e40 * value.imag) for _, value in entries(model, stepped)])
-    lower, upper = interval(table["estimate"].to_numpy(float), se, 0.95)
+    if uncertainty is None:
+        return table
+    se = standard_errors(lambda own: [x for _, x in entries(model, own)], model, uncertainty)
+    lower, upper = interval(table["estimate"].to_numpy(float), se, critical(0.95))
     return table.assign(se=se, lower=lower, upper=upper)
+
+
+def sd_entries(model: HMM, level: float) -> Iterator[tuple[Any, ...]]:
+    """A summary's rows for the random effects' sds. The levels' own estimates vary by the sd and
+    by their noise, and that sum has the chi-squared interval of a balanced design."""
+    for own in _predictors(model):
+        for k, term in own.terms("random"):
+            sd, df = own.sd(k), len(term.names) - 1
+            kept = np.clip(own.regression.edfs[own.place][k] / df, 1e-12, 1)
+            total, tails = sd**2 / kept, np.array([(1 - level) / 2, (1 + level) / 2])
+            ends = total * df / scipy.special.chdtri(df, tails) - total * (1 - kept)
+            lower, upper = np.sqrt(np.maximum(ends, 0))
+            se = sd / (kept * np.sqrt(2 * df))
+            note = ""
+            if kept * df < 0.01:
+                # The estimate would have been negative, so the interval is as for a true 0.
+                se, note = np.sqrt(total * np.sqrt(2 / df)), "at a bound: the sd is 0"
+            yield *own.keys, f"sd of {term.label}", sd, se, lower, upper, note
 
 
 def smooth_table(model: HMM) -> pd.DataFrame:
     rows: dict[tuple[Any, ...], tuple[float, float]] = {}
     for own in _predictors(model):
-        edfs, precisions = own.regression.edfs[own.place], own.regression.precisions[own.place]
+        edfs = own.regression.edfs[own.place]
         for k, term in own.terms("smooth", "random"):
-            keys, sd = (*own.keys, term.label), np.nan
-            if term.kind == "random":
-                sd = float(own.regression.learnt.unit * term.transform / np.sqrt(precisions[k]))
+            keys, sd = (*own.keys, term.label), own.sd(k) if term.kind == "random" else np.nan
             rows[keys] = rows.get(keys, (0.0,))[0] + edfs[k], sd
     return pd.DataFrame([(*keys, *own) for keys, own in rows.items()], columns=[*KEYS, "edf", "sd"])

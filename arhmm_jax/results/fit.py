@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 
-from arhmm_jax.data.responses import Observations, Responses
+from arhmm_jax.data.responses import Observations, Responses, read_responses
+from arhmm_jax.errors import InputError, one_of
+from arhmm_jax.estimation.decoding import decode_observations
 from arhmm_jax.estimation.estimate import Estimate
 from arhmm_jax.estimation.problem import Problem
 from arhmm_jax.estimation.running import run
-from arhmm_jax.estimation.uncertainty import deviations
-from arhmm_jax.model.hmm import HMM
-from arhmm_jax.results import effects, printing
+from arhmm_jax.estimation.uncertainty import Uncertainty, uncertainty
+from arhmm_jax.results import bootstrap, checking, effects, model_file, origin, printing
 from arhmm_jax.results.arguments import checked_settings
-from arhmm_jax.results.decoding import decode, decoded_table
+from arhmm_jax.results.clusters import clustered
+from arhmm_jax.results.decoding import decoded_table, sampled_table
+from arhmm_jax.results.forecasting import forecast
 from arhmm_jax.results.prediction import predict
+from arhmm_jax.results.residuals import residual_table
+from arhmm_jax.results.summary import Summary
 from arhmm_jax.results.tables import parameter_table
 from arhmm_jax.wording import counted
 
@@ -42,7 +47,7 @@ class Fit(Estimate):
         notes: Sentences on estimates that the data do not determine, and on missing covariates.
     """
 
-    _responses: Responses
+    _responses: Responses | None
 
     @classmethod
     def on(cls, responses: Responses, estimate: Estimate, **more: Any) -> Self:
@@ -53,12 +58,30 @@ class Fit(Estimate):
     @property
     def tracks(self) -> pd.DataFrame:
         """The table that was fitted."""
-        return self._responses.frame
+        return self.read().frame
 
     @property
     def observations(self) -> Observations:
         """The values that were fitted, segment by segment."""
-        return self._responses.observations
+        return self.read().observations
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """Of the fitted tracks: `n_segments`, and the `interval` and `options` of `prepare`."""
+        return origin.of(self.read())
+
+    def read(self, tracks: Any = None) -> Responses:
+        """The fitted table, or other `tracks`, as the model reads it."""
+        if tracks is not None:
+            responses = read_responses(self.model, tracks)[1]
+            origin.require_alike(self.origin, responses)
+            return responses
+        if self._responses is None:
+            raise InputError(
+                "A saved model holds no tracks. Pass some, as in fit.decode(tracks), or if this "
+                "takes none, fit again with ah.fit(fit.model, tracks)."
+            )
+        return self._responses
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -72,7 +95,7 @@ class Fit(Estimate):
     def coefficients(self) -> pd.DataFrame:
         """The formulas' intercepts and linear terms, per unit of the user's covariates and on the
         scale of the `link`, with standard errors and 95% intervals."""
-        return effects.coefficient_table(self.model, self._deviations)
+        return effects.coefficient_table(self.model, self._uncertainty)
 
     @property
     def smooths(self) -> pd.DataFrame:
@@ -83,7 +106,119 @@ class Fit(Estimate):
     @property
     def random_effects(self) -> pd.DataFrame:
         """How far each `level`, such as an animal, lies from the population on the link's scale."""
-        return effects.random_effect_table(self.model, self._deviations)
+        return effects.random_effect_table(self.model, self._uncertainty)
+
+    @property
+    def starts(self) -> pd.DataFrame:
+        """Where each start ended. One that is higher than the fit had a collapsed state, or had
+        the states' orders the wrong way round."""
+        columns = ["penalised_loglik", "stationary_point", "n_evaluations"]
+        return pd.DataFrame(self.ends, columns=columns).rename_axis("start")
+
+    def summary(
+        self,
+        *,
+        level: float = 0.95,
+        method: Literal["hessian", "clustered", "bootstrap"] = "hessian",
+        n_replicates: int = 1000,
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> pd.DataFrame:
+        """Every estimate with its standard error and interval, then the stationary probabilities,
+        the mean dwell times in rows, and each state's share of the time.
+
+        Args:
+            level: The confidence level.
+            method: `"clustered"` allows for tracks that differ from each other, and needs many.
+                `"bootstrap"` takes percentiles of `bootstrap(n_replicates, seed=seed)`.
+
+        Returns:
+            `part`, `parameter`, `state`, `term`, `estimate`, `se`, `lower`, `upper`, and a `note`
+            wherever an estimate is fixed, at a bound or not identified.
+        """
+        one_of("method", method, "hessian", "clustered", "bootstrap")
+        summary = Summary.of(self, self._uncertainty, level)
+        if method == "clustered":
+            summary.use(*clustered(self._problem(), self.read(), level))
+        elif method == "bootstrap":
+            summary.use_replicates(
+                bootstrap.refits(self, self.read(), n_replicates, seed, progress)[1]
+            )
+        return summary.table()
+
+    def bootstrap(
+        self, n_replicates: int = 1000, *, seed: int = 0, progress: bool | None = None
+    ) -> pd.DataFrame:
+        """The estimates from data simulated like the fitted ones: `replicate`, the keys of
+        `summary`, and `estimate`. Refits that do not converge are left out."""
+        found = bootstrap.refits(self, self.read(), n_replicates, seed, progress)
+        return bootstrap.bootstrap_table(self.model, *found)
+
+    def decode(self, tracks: Any = None) -> pd.DataFrame:
+        """The states of the fitted table, or of other `tracks`: see `decode`."""
+        return decoded_table(self.model, self.read(tracks))
+
+    def sample_states(
+        self, n_draws: int = 100, tracks: Any = None, *, seed: int = 0
+    ) -> pd.DataFrame:
+        """Whole sequences of states from their posterior, a column for each draw."""
+        return sampled_table(self.model, self.read(tracks), n_draws, seed)
+
+    def log_likelihood(self, tracks: Any) -> float:
+        """That of other tracks, such as held-out ones, under the estimates."""
+        return run(decode_observations(self.model, self.read(tracks).observations)).log_likelihood
+
+    def residuals(self, tracks: Any = None, *, seed: int = 0) -> pd.DataFrame:
+        """One-step-ahead pseudo-residuals: a column per response, NaN where it is not scored.
+
+        Under the model they are independent and standard normal. `seed` decides where within its
+        probability a count, a category or a step of zero is placed.
+        """
+        return residual_table(self.model, self.read(tracks), seed)
+
+    def check(
+        self,
+        statistic: checking.Statistic | None = None,
+        tracks: Any = None,
+        *,
+        n_replicates: int | None = None,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """A statistic of the tracks beside its range in tracks simulated from the fit.
+
+        Args:
+            statistic: Takes a table like `tracks`, and returns numbers, a dict or a Series. By
+                default each response's autocorrelation at lags 1 to 10.
+            n_replicates: By default 199, and down to 39 for long tables.
+
+        Returns:
+            `observed`, the median `simulated`, `lower`, `upper` and a two-sided `p_value`.
+        """
+        return checking.check(self.model, self.read(tracks), statistic, n_replicates, level, seed)
+
+    def forecast(
+        self,
+        steps: int = 10,
+        tracks: Any = None,
+        *,
+        covariates: Any = None,
+        level: float = 0.95,
+        n_draws: int = 2000,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The next steps of each track, under the estimates.
+
+        Args:
+            covariates: Their values in those steps: single ones, a row for each step, or with `id`
+                that for each track. The others keep their last, but `hour` and `yday` move on.
+
+        Returns:
+            `id`, `horizon`, the `time` at that step's end, and the states' probabilities. Then for
+            each response, and for `x` and `y`, the median with `_lower` and `_upper`. `radius` is
+            the distance from that position within which the animal is with probability `level`.
+        """
+        return forecast(self.model, self.read(tracks), steps, covariates, level, n_draws, seed)
 
     def predict(
         self, what: str, covariates: Any = None, *, along: str | None = None, level: float = 0.95
@@ -102,28 +237,23 @@ class Fit(Estimate):
         Returns:
             The covariates, `state`, then `to` or `parameter`, and `estimate`, `lower` and `upper`.
         """
-        return predict(self.model, lambda: self._deviations, what, covariates, along, level)
+        return predict(
+            self.model, lambda: self._uncertainty.deviations, what, covariates, along, level
+        )
+
+    def save(self, path: model_file.Where) -> None:
+        """Write a JSON file for `load`. It holds the estimates and their uncertainty, no tracks."""
+        model_file.write(path, model_file.Saved(self, self._uncertainty, self.origin))
+
+    def _problem(self) -> Problem:
+        return Problem.of(self.model, self.observations, checked_settings())
 
     @cached_property
-    def _deviations(self) -> HMM:
-        problem = Problem.of(self.model, self.observations, checked_settings(), self.penalty)
-        return run(deviations(problem))
-
-    @property
-    def starts(self) -> pd.DataFrame:
-        """Where each start ended. One that is higher than the fit had a collapsed state, or had
-        the states' orders the wrong way round."""
-        columns = ["penalised_loglik", "stationary_point", "n_evaluations"]
-        return pd.DataFrame(self.ends, columns=columns).rename_axis("start")
-
-    def decode(self, tracks: Any = None) -> pd.DataFrame:
-        """The states of the fitted table, or of other `tracks`: see `decode`."""
-        if tracks is None:
-            return decoded_table(self.model, self._responses)
-        return decode(self.model, tracks)
+    def _uncertainty(self) -> Uncertainty:
+        return run(uncertainty(self._problem()))
 
     def _headlines(self) -> list[str]:
-        n_segments = int(self.observations.first.sum())
+        n_segments = self.origin["n_segments"]
         penalty = f", penalty {self.penalty:g}" if self.penalty else ""
         return [
             f"Hidden Markov model with {counted(self.model.n_states, 'state')}, fitted to "

@@ -18,7 +18,7 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import predictors, transition_matrix
 from arhmm_jax.model.links import LOGIT, Link
 from arhmm_jax.model.names import CHAIN, TPM
-from arhmm_jax.results.intervals import interval
+from arhmm_jax.results.intervals import critical, interval
 from arhmm_jax.wording import listed
 
 STATIONARY = "stationary"
@@ -43,7 +43,7 @@ def predict(
     along: str | None,
     level: float,
 ) -> pd.DataFrame:
-    part, wanted = _resolved(model, what)
+    (part, wanted), z = _resolved(model, what), critical(level)
     frame = new_rows.completed(model, part, covariates, along)
     designs = new_rows.designs_at(model, part, frame)
     estimates, errors = _with_errors(model.canonical(), deviations(), designs, part, len(frame))
@@ -52,7 +52,7 @@ def predict(
         for position, own, link in wanted:
             estimate, se = estimates[position, state], errors[position, state]
             keys.append({"state": state} | own)
-            columns.append([estimate, *interval(estimate, se, level, link)])
+            columns.append([estimate, *interval(estimate, se, z, link)])
     table = pd.DataFrame(keys).iloc[np.tile(np.arange(len(keys)), len(frame))]
     by_row = np.transpose(columns, (1, 2, 0)).reshape(3, -1)
     found: dict[Any, Any] = dict(table.items()) | dict(
@@ -73,7 +73,7 @@ def _resolved(model: HMM, what: str) -> tuple[str, list[_Quantity]]:
         every: list[_Quantity] = []
         for name, parameter in family.parameters().items():
             labels = enumerate(parameter.labels(family), len(every))
-            if own := [_Quantity(k, {"parameter": label}, parameter.link) for k, label in labels]:
+            if own := [_Quantity(k, {"parameter": label}, parameter.scale) for k, label in labels]:
                 choices[f"{response}.{name}"] = response, own
             every += own
         choices.setdefault(response, (response, every))

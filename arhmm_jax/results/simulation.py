@@ -14,11 +14,14 @@ from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.estimation.lanes import COMPILER_OPTIONS
 from arhmm_jax.model.families.random_walk import RandomWalk
 from arhmm_jax.model.hmm import HMM
+from arhmm_jax.model.modules import replaced
 from arhmm_jax.model.sampling import Setting, draw
 
 MAX_ROWS = 200_000_000
-GPU_ROWS = 2**23
-"""A GPU draws replicates side by side, so many rows at a time."""
+GPU_ROWS, CPU_ROWS = 2**23, 2**20
+"""How many rows are drawn side by side, where any are."""
+
+Draws = dict[str, np.ndarray]
 
 
 def simulate(
@@ -51,38 +54,69 @@ def simulate(
     if covariates is None or n_steps is not None:
         n_steps = whole_number("n_steps", n_steps, 1, MAX_ROWS)
     scenario = Scenario.of(model, covariates, n_steps)
-    n_steps = scenario.n_rows
-    n_replicates = whole_number("n_replicates", n_replicates, 1, MAX_ROWS // n_steps)
+    n_replicates = whole_number("n_replicates", n_replicates, 1, MAX_ROWS // scenario.n_rows)
+    states, draws = draw_replicates(model, scenario, range(n_replicates), seed)
+    return scenario.table({"state": states} | columns_of(model, draws, scenario.first))
+
+
+def draw_replicates(
+    model: HMM,
+    scenario: Scenario,
+    numbers: range,
+    seed: int,
+    lags: dict[str, np.ndarray] | None = None,
+    new_animals: bool = False,
+) -> tuple[np.ndarray, Draws]:
     seed = whole_number("seed", seed, 0, 2**63 - 1)
-    length = rounded_up(max(n_steps, 128))
-    at_once = min(max(GPU_ROWS // length, 1), n_replicates) if layout.accelerated() else None
-    setting = scenario.setting(model, length)
+    length = rounded_up(max(scenario.n_rows, 128))
+    setting = scenario.setting(model, length, new_animals=new_animals)._replace(lags=lags or {})
+    if scenario.segments is None and not lags:
+        setting = setting._replace(restart=None)
+    if new_animals:
+        regressions = tuple(own.without_random_effects() for own in model.regressions)
+        model = replaced(model, regressions=regressions)
+    drawn = draw_many(model, setting, seed, length, numbers)
+    return jax.tree.map(lambda x: x[:, : scenario.n_rows], drawn)
+
+
+def draw_many(
+    model: HMM, setting: Setting, seed: int, n_steps: int, numbers: range
+) -> tuple[np.ndarray, Draws]:
+    """Short sequences are drawn side by side, and on a GPU long ones too."""
+    n_rows = GPU_ROWS if layout.accelerated() else CPU_ROWS * (n_steps < 128)
+    at_once = min(max(n_rows // n_steps, 1), len(numbers)) if n_rows else None
     with jax.enable_x64(True):
-        drawn = _replicates(model.canonical(), setting, seed, length, n_replicates, at_once)
-    states, draws = jax.tree.map(lambda x: np.asarray(x)[:, :n_steps], drawn)
-    return scenario.table({"state": states} | _columns(model, draws, scenario.first))
+        drawn = _replicates(model.canonical(), setting, seed, np.array(numbers), n_steps, at_once)
+    return jax.tree.map(np.asarray, drawn)
 
 
-def _columns(model: HMM, draws: dict[str, np.ndarray], first: np.ndarray | None) -> dict[str, Any]:
-    walks = [name for name, family in model.emissions.items() if isinstance(family, RandomWalk)]
-    columns = {
-        r: family.as_column(draws[r]) for r, family in model.emissions.items() if r not in walks
-    }
-    moves = draws[walks[0]] if walks else None
+def moves_in(model: HMM, draws: Draws) -> np.ndarray | None:
+    """Each step as `dx + i dy`, if the model moves. One that is missing goes nowhere."""
+    for response, family in model.emissions.items():
+        if isinstance(family, RandomWalk):
+            return np.nan_to_num(draws[response])
+    if {"step", "angle"} <= draws.keys():
+        return geometry.moves_of(np.nan_to_num(draws["step"]), np.nan_to_num(draws["angle"]))
+    return None
+
+
+def columns_of(model: HMM, draws: Draws, first: np.ndarray) -> Draws:
+    """The responses as a table holds them, and positions that start each segment at the origin."""
+    emissions = model.emissions.items()
+    columns = {r: f.as_column(draws[r]) for r, f in emissions if not isinstance(f, RandomWalk)}
     if {"step", "angle"} <= columns.keys():
-        moves = geometry.moves_of(draws["step"], draws["angle"]) if moves is None else moves
-        columns["angle"] = geometry.without_undefined_turns(draws["step"], draws["angle"])
-    if moves is None:
+        columns["angle"] = np.where(geometry.undefined_turns(draws["step"]), np.nan, draws["angle"])
+    if (moves := moves_in(model, draws)) is None:
         return columns
     positions = zip("xy", geometry.positions(moves, first), strict=True)
     return columns | {name: x for name, x in positions if name not in columns}
 
 
-@partial(jax.jit, static_argnums=(3, 4, 5), compiler_options=COMPILER_OPTIONS)
+@partial(jax.jit, static_argnums=(4, 5), compiler_options=COMPILER_OPTIONS)
 def _replicates(
-    model: HMM, setting: Setting, seed: int, n_steps: int, n_replicates: int, at_once: int | None
+    model: HMM, setting: Setting, seed: int, numbers: jax.Array, n_steps: int, at_once: int | None
 ) -> tuple[jax.Array, dict]:
     def replicate(number: jax.Array) -> tuple[jax.Array, dict]:
         return draw(model, jax.random.fold_in(jax.random.key(seed), number), n_steps, setting)
 
-    return jax.lax.map(replicate, np.arange(n_replicates), batch_size=at_once)
+    return jax.lax.map(replicate, numbers, batch_size=at_once)

@@ -49,6 +49,12 @@ class Uses(NamedTuple):
         groups = [random.group for formula in formulas for random in formula.randoms]
         return Uses(plain, [expression.text for expression in named], groups)
 
+    def refuse_simulated(self, names: list[str]) -> None:
+        for name in {*self.names} & {*names}:
+            raise InputError(
+                f"{name!r} is simulated, so a model that has it as a covariate too cannot be."
+            )
+
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.plain, *self.categories, *self.groups]))

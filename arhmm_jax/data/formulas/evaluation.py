@@ -1,6 +1,7 @@
 """Expressions computed on a table, with what was learnt from the fitted one."""
 
 import ast
+import json
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -35,8 +36,9 @@ class Evaluation:
     n_columns: int = 0
 
     def remembered(self, key: str, learn: Callable[[], Any]) -> Any:
+        """As lists and numbers, which is how a saved model holds it."""
         if key not in self.memory:
-            self.memory[key] = learn()
+            self.memory[key] = json.loads(json.dumps(learn(), default=np.ndarray.tolist))
         return self.memory[key]
 
     def make_room(self, n_columns: int, label: str) -> None:

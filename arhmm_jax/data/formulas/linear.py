@@ -65,7 +65,9 @@ def _factor(
 def linear_term(formula: str, terms: list[Factors], on: Evaluation) -> tuple[Term, Matrix]:
     """The columns, made uncorrelated and of variance 1, so that no fit depends on their units."""
     names, x = named_columns(terms, on)
-    centre, transform = on.remembered(f"linear terms of {formula}", lambda: _whitening(x))
+    centre, transform = map(
+        np.array, on.remembered(f"linear terms of {formula}", lambda: _whitening(x))
+    )
     weights = transform.any(axis=0).astype(float)
     term = Term(formula, " + ".join(names), "linear", weights, tuple(names), transform, centre)
     return term, transform.T @ (x - centre[:, None])
@@ -73,7 +75,7 @@ def linear_term(formula: str, terms: list[Factors], on: Evaluation) -> tuple[Ter
 
 def offset_term(formula: str, offset: Expression, on: Evaluation) -> tuple[Term, Matrix]:
     label, x = f"offset({offset})", on.numbers(offset)[None]
-    centre = on.remembered(label, lambda: x.mean(axis=1))
+    centre = np.array(on.remembered(label, lambda: x.mean(axis=1)))
     return Term(formula, label, "offset", np.ones(1), (label,), np.eye(1), centre), x - centre
 
 

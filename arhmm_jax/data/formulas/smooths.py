@@ -1,6 +1,8 @@
 """Smooth functions of a covariate, in columns for which the penalty on bending is diagonal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -26,17 +28,25 @@ def smooth_terms(formula: str, smooth: Smooth, on: Evaluation) -> Iterator[tuple
             f"s({smooth.x}):{smooth.by}[{level}]": codes == k for k, level in enumerate(levels)
         }
     for label, rows in groups.items():
-        key = f"{label} in {formula}"
-        if smooth.period:
-            waves, weights = _waves(x / smooth.period, smooth.k // 2)
-            centre = on.remembered(key, lambda: waves[:, rows].mean(axis=1))  # noqa: B023
-            yield Term(formula, label, "smooth", weights), (waves - centre[:, None]) * rows
-            continue
-        knots, values, weights = on.remembered(key, lambda: _spline(x[rows], smooth.k, label))  # noqa: B023
-        columns = _interpolated(x, knots, values) * rows
-        # The line has a smoothing parameter of its own, so that it can stay while the bends go.
-        yield Term(formula, label, "smooth", np.ones(1)), columns[:1]
-        yield Term(formula, label, "smooth", weights), columns[1:]
+        for weights, columns in _parts(
+            smooth, x, rows, label, partial(on.remembered, f"{label} in {formula}")
+        ):
+            yield Term(formula, label, "smooth", weights), columns * rows
+
+
+def _parts(
+    smooth: Smooth, x: Vector, rows: np.ndarray, label: str, remembered: Callable[..., Any]
+) -> list[tuple[Vector, Matrix]]:
+    """The weights and columns that share a smoothing parameter."""
+    if smooth.period:
+        waves, weights = _waves(x / smooth.period, smooth.k // 2)
+        return [
+            (weights, waves - np.array(remembered(lambda: waves[:, rows].mean(axis=1)))[:, None])
+        ]
+    knots, values, weights = map(np.array, remembered(lambda: _spline(x[rows], smooth.k, label)))
+    columns = _interpolated(x, knots, values)
+    # The line has its own, so that it can stay while the bends go.
+    return [(np.ones(1), columns[:1]), (weights, columns[1:])]
 
 
 def _waves(cycles: Vector, n_harmonics: int) -> tuple[Matrix, Vector]:

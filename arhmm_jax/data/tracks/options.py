@@ -61,6 +61,20 @@ class Options:
         except (KeyError, TypeError, ValueError, OSError):
             raise InputError(f"tz is {self.tz!r}. Give a zone such as 'Europe/Berlin'.") from None
 
+    def to_repeat(self) -> dict[str, Any]:
+        """Those that decide what a step and an hour are, as plain data."""
+        given = {
+            name: getattr(self, name)
+            for name in ("interval", "resample", "max_gap", "max_speed", "tz")
+        }
+        return {
+            name: float(value)
+            if isinstance(value, Real) and not isinstance(value, np.timedelta64)
+            else str(value)
+            for name, value in given.items()
+            if value is not None
+        }
+
     def duration(self, name: str, per_second: float | None = 1) -> float | None:
         """An option in the unit of the times, so many of which make a second."""
         value = getattr(self, name)

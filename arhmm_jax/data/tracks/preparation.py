@@ -97,7 +97,7 @@ def tracks_from(
     ledger.require_rows(len(result.fixes))
     tracks = assembled(records, result, scale, labels)
     facts = summary(tracks, records, result, scale, ledger, source, len(labels))
-    tracks.attrs = {"preparation": facts}
+    tracks.attrs = {"preparation": facts | {"options": options.to_repeat()}}
     if not options.quiet:
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(facts["summary"].encode(encoding, "backslashreplace").decode(encoding))

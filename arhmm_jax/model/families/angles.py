@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from arhmm_jax.model.families.rejection import first_accepted
@@ -17,6 +18,7 @@ from arhmm_jax.model.family import (
     Features,
     Order,
     Refusals,
+    Tails,
     Weights,
 )
 from arhmm_jax.model.links import Known, Traced
@@ -30,6 +32,8 @@ mean. The likelihood can rise toward such a point without having a maximum.
 Rounding off the tip of the cone |z| gives it one, and changes nothing in any other row.
 """
 
+_QUADRATURE = np.polynomial.legendre.leggauss(16)
+
 
 class Angle(Family):
     """Radians about the direction of a weighted sum of unit vectors."""
@@ -41,6 +45,20 @@ class Angle(Family):
     @abstractmethod
     def spread(self, resultant: Known) -> dict[str, Known]:
         """The parameter that gives about this mean resultant length."""
+
+    @abstractmethod
+    def beyond(self, turn: Known) -> Known:
+        """The probability of a turn from the mean that lies between this one and π."""
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        """From -π. A reversal is at both ends, so it is taken to lie just inside one."""
+        x, mean = np.arctan2(observed[1], observed[0]), np.arctan2(centre[1], centre[0])
+        x = np.where(np.abs(x) > np.pi - 1e-9, np.sign(x) * (np.pi - 1e-3), x)
+        turn = x - mean - 2 * np.pi * np.round((x - mean) / (2 * np.pi))
+        # Both ends are measured from the point opposite the mean, where probabilities are small.
+        start = self.beyond(np.pi - np.abs(mean)) * np.where(mean < 0, 1, -1)
+        end = self.beyond(np.abs(turn)) * np.where(turn > 0, -1, 1)
+        return end - start + (x > mean), 0.0, start - end + (x <= mean)
 
     def refusals(self, x: Column) -> Refusals:
         remedy = "That looks like degrees. Give radians: multiply by π / 180 (numpy.radians)."
@@ -91,6 +109,16 @@ class VonMises(Angle):
         constant = jnp.log(2 * np.pi * jax.lax.bessel_i0e(self.kappa))
         return self.kappa * (_cos_between(observed, centre) - 1) - constant
 
+    def beyond(self, turn: Known) -> Known:
+        """By Gauss's quadrature, up to where the density has fallen by exp(-30)."""
+        start = np.sin(turn / 2) ** 2
+        width = 2 * np.arcsin(np.sqrt(np.minimum(start + 15 / self.kappa, 1))) - turn
+        total = sum(
+            weight * np.exp(-2 * self.kappa * np.sin(turn / 2 + width * ((node + 1) / 4)) ** 2)
+            for node, weight in zip(*_QUADRATURE, strict=True)
+        )
+        return total * width / (4 * np.pi * scipy.special.i0e(self.kappa))
+
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         """Best and Fisher's (1979) rejection sampler, with a wrapped Cauchy envelope."""
         kappa = self.kappa
@@ -124,6 +152,9 @@ class WrappedCauchy(Angle):
         rho = self.rho
         distance = (1 - rho) ** 2 + 2 * rho * (1 - _cos_between(observed, centre))
         return jnp.log((1 - rho) * (1 + rho) / (2 * np.pi)) - jnp.log(distance)
+
+    def beyond(self, turn: Known) -> Known:
+        return np.arctan2((1 - self.rho) / (1 + self.rho), np.tan(turn / 2)) / np.pi
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         width = (1 - self.rho) / (1 + self.rho)

@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from arhmm_jax.model.family import (
@@ -15,6 +16,7 @@ from arhmm_jax.model.family import (
     Features,
     Order,
     Refusals,
+    Tails,
     Weights,
 )
 from arhmm_jax.model.links import Known, Traced
@@ -65,6 +67,10 @@ class Beta(Family):
         a, b = mean * self.precision, (1 - mean) * self.precision
         constant = jax.lax.lgamma(self.precision) - jax.lax.lgamma(a) - jax.lax.lgamma(b)
         return constant + (a - 1) * log_x + (b - 1) * log_rest
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        x, a, b = observed[0], centre[0] * self.precision, (1 - centre[0]) * self.precision
+        return scipy.special.betainc(a, b, x), 0.0, scipy.special.betainc(b, a, 1 - x)
 
     def draw(self, key: PRNGKeyArray, centre: Features) -> Float[Array, ""]:
         x = jax.random.beta(key, centre[0] * self.precision, (1 - centre[0]) * self.precision)

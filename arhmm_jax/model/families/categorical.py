@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from arhmm_jax.errors import InputError
-from arhmm_jax.model.family import Centres, Columns, Family, Features, Weights
+from arhmm_jax.model.family import Centres, Columns, Family, Features, Tails, Weights
 from arhmm_jax.model.links import LOGIT, Known, Traced, odds_ratio
 from arhmm_jax.model.modules import as_call
 from arhmm_jax.model.parameters import FAR, SMALLEST_START, Context, Held, Parameter, safe_log
@@ -96,11 +96,16 @@ class Categorical(Family):
         is_it = observed[0][..., None] == np.arange(len(self.categories or ()))
         return jnp.where(is_it, safe_log(self.probabilities), 0.0).sum(axis=-1)
 
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        sides = np.sign(np.arange(len(self.categories or ())) - observed[0][..., None])
+        below, at, above = ((self.probabilities * (sides == s)).sum(axis=-1) for s in (-1, 0, 1))
+        return below, at, above
+
     def draw(self, key: PRNGKeyArray, centre: Features) -> Float[Array, ""]:
         return jax.random.categorical(key, safe_log(self.probabilities))
 
     def as_column(self, drawn: np.ndarray) -> np.ndarray:
-        return np.array(self.categories, object)[drawn.astype(int)]
+        return np.array([*(self.categories or ()), None])[np.nan_to_num(drawn, nan=-1).astype(int)]
 
     def guess(self, observed: Columns, centre: Centres, weights: Weights) -> dict[str, Known]:
         codes = np.arange(len(self.categories or ()))

@@ -1,10 +1,12 @@
 """Counts, such as dives per step."""
 
+from abc import abstractmethod
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from arhmm_jax.model.family import (
@@ -15,6 +17,7 @@ from arhmm_jax.model.family import (
     Features,
     Order,
     Refusals,
+    Tails,
     Weights,
 )
 from arhmm_jax.model.links import Known, Traced
@@ -34,16 +37,25 @@ class Count(Family):
         return [((x < 0) | (x > np.floor(x)), remedy)]
 
     def features(self, x: Column) -> Columns:
-        from scipy.special import gammaln
+        return x, scipy.special.gammaln(x + 1)
 
-        return x, gammaln(x + 1)
+    @abstractmethod
+    def split_at(self, x: Known, mean: Known) -> tuple[Known, Known]:
+        """The probabilities of less than x, which is at least 1, and of the rest."""
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        x, (mean,) = observed[0], centre
+        below, onward = self.split_at(np.maximum(x, 1), mean)
+        below, onward = np.where(x > 0, below, 0), np.where(x > 0, onward, 1)
+        through, above = self.split_at(x + 1, mean)
+        return below, np.where(below < above, through - below, onward - above), above
 
     def centre(self, lags: Any) -> Features:
         # Zero lags and coefficients that sum to 1 give a mean of 0.
         return (jnp.maximum(super().centre(lags)[0], 1e-30),)
 
     def as_column(self, drawn: np.ndarray) -> np.ndarray:
-        return drawn.astype(np.int64)
+        return drawn if np.isnan(drawn).any() else drawn.astype(np.int64)
 
     def guess(self, observed: Columns, centre: Centres, weights: Weights) -> dict[str, Known]:
         return {"mean": np.maximum(weights @ observed[0], 1e-6)}
@@ -59,6 +71,9 @@ class Poisson(Count):
     def log_density(self, observed: Features, centre: Features) -> Traced:
         (x, log_factorial), (mean,) = observed, centre
         return x * jnp.log(mean) - mean - log_factorial
+
+    def split_at(self, x: Known, mean: Known) -> tuple[Known, Known]:
+        return scipy.special.gammaincc(x, mean), scipy.special.gammainc(x, mean)
 
     def draw(self, key: PRNGKeyArray, centre: Features) -> Float[Array, ""]:
         return jax.random.poisson(key, centre[0])
@@ -81,6 +96,10 @@ class NegativeBinomial(Count):
         (x, log_factorial), (mean,), size = observed, centre, self.size
         ways = jax.lax.lgamma(x + size) - jax.lax.lgamma(size) - log_factorial
         return ways + x * jnp.log(mean / size) - (x + size) * jnp.log1p(mean / size)
+
+    def split_at(self, x: Known, mean: Known) -> tuple[Known, Known]:
+        size, beta = self.size, scipy.special.betainc
+        return beta(size, x, size / (size + mean)), beta(x, size, mean / (size + mean))
 
     def draw(self, key: PRNGKeyArray, centre: Features) -> Float[Array, ""]:
         rate_key, count_key = jax.random.split(key)

@@ -7,6 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from arhmm_jax.model.families.rejection import first_accepted
@@ -18,6 +19,7 @@ from arhmm_jax.model.family import (
     Features,
     Order,
     Refusals,
+    Tails,
     Weights,
 )
 from arhmm_jax.model.links import Known, Traced
@@ -40,6 +42,10 @@ class Length(Family):
 
     @abstractmethod
     def log_density_above_zero(self, x: Traced, log_x: Traced, mean: Traced) -> Traced: ...
+
+    @abstractmethod
+    def tails_above_zero(self, ratio: Known) -> tuple[Known, Known]:
+        """Below and above this multiple of the mean."""
 
     @abstractmethod
     def factors(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
@@ -82,6 +88,11 @@ class Length(Family):
         # Zero lags and coefficients that sum to 1 give a mean of 0.
         density = self.log_density_above_zero(x, log_x, jnp.maximum(mean, 1e-30 * self.mean))
         return jnp.where(x > 0, jnp.log1p(-self.zero_mass) + density, safe_log(self.zero_mass))
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        x, zero = observed[0], self.zero_mass if self.has_zero_mass else 0.0
+        below, above = self.tails_above_zero(x / np.maximum(centre[0], 1e-30 * self.mean))
+        return (x > 0) * (zero + (1 - zero) * below), (x == 0) * zero, (1 - zero) * above
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         length_key, zero_key = jax.random.split(key) if self.has_zero_mass else (key, key)
@@ -133,6 +144,14 @@ class Gamma(Length):
         constant = shape * jnp.log(shape) - jax.lax.lgamma(shape)
         return constant + (shape - 1) * log_x - shape * (jnp.log(mean) + x / mean)
 
+    def tails_above_zero(self, ratio: Known) -> tuple[Known, Known]:
+        shape, ratio = np.broadcast_arrays((self.mean / self.sd) ** 2, ratio)
+        is_far, below = ratio > 1, np.zeros(ratio.shape)
+        below[~is_far] = scipy.special.gammainc(shape[~is_far], (shape * ratio)[~is_far])
+        above = 1 - below
+        above[is_far] = scipy.special.gammaincc(shape[is_far], (shape * ratio)[is_far])
+        return np.where(is_far, 1 - above, below), above
+
     def factors(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         """Marsaglia and Tsang's (2000) sampler, which compiles far faster than JAX's own."""
         shape = (self.mean / self.sd) ** 2
@@ -174,6 +193,11 @@ class LogNormal(Length):
         distance = log_x - jnp.log(mean) + variance / 2
         return -log_x - (distance**2 / variance + jnp.log(2 * np.pi * variance)) / 2
 
+    def tails_above_zero(self, ratio: Known) -> tuple[Known, Known]:
+        variance = np.log1p((self.sd / self.mean) ** 2)
+        z = (np.log(ratio) + variance / 2) / np.sqrt(variance)
+        return scipy.special.ndtr(z), scipy.special.ndtr(-z)
+
     def factors(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         variance = self._log_variance
         return jnp.exp(jnp.sqrt(variance) * jax.random.normal(key, variance.shape) - variance / 2)
@@ -203,6 +227,10 @@ class Weibull(Length):
         power = self.shape * (log_x - jnp.log(mean) + jax.lax.lgamma(1 + 1 / self.shape))
         # A far outlier has a density of 0 either way, but this leaves it a finite gradient.
         return jnp.log(self.shape) - log_x + power - jnp.exp(jnp.minimum(power, 80.0))
+
+    def tails_above_zero(self, ratio: Known) -> tuple[Known, Known]:
+        power = np.exp(self.shape * (np.log(ratio) + scipy.special.gammaln(1 + 1 / self.shape)))
+        return -np.expm1(-power), np.exp(-power)
 
     def factors(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         logs = jnp.log(jax.random.exponential(key, self.shape.shape)) / self.shape

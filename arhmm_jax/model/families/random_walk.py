@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, PRNGKeyArray
 
-from arhmm_jax.model.family import Centres, Column, Columns, Family, Features, Weights
+from arhmm_jax.model.family import Centres, Column, Columns, Family, Features, Tails, Weights
 from arhmm_jax.model.links import Known, Traced
 from arhmm_jax.model.modules import as_call
 from arhmm_jax.model.parameters import Deviation, Real
@@ -51,6 +51,11 @@ class RandomWalk(Family):
     def log_density(self, observed: Features, centre: Features) -> Traced:
         squared = (observed[1] - centre[0]) ** 2 + (observed[2] - centre[1]) ** 2
         return -squared / (2 * self.sd**2) - jnp.log(2 * np.pi * self.sd**2)
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        """Of the distance from the expected position."""
+        half = ((observed[1] - centre[0]) ** 2 + (observed[2] - centre[1]) ** 2) / (2 * self.sd**2)
+        return -np.expm1(-half), 0.0, np.exp(-half)
 
     def noise(self, key: PRNGKeyArray) -> Complex[Array, " rows"]:
         return jax.lax.complex(*(self.sd * jax.random.normal(key, (2, len(self.sd)))))

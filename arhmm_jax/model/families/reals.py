@@ -5,9 +5,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from arhmm_jax.model.family import Centres, Columns, Family, Features, Order, Weights
+from arhmm_jax.model.family import Centres, Columns, Family, Features, Order, Tails, Weights
 from arhmm_jax.model.links import Known, Traced
 from arhmm_jax.model.parameters import Deviation, Location, Shape
 
@@ -32,6 +33,10 @@ class Normal(Family):
     def log_density(self, observed: Features, centre: Features) -> Traced:
         z = (observed[0] - centre[0]) / self.sd
         return -(z**2) / 2 - jnp.log((2 * np.pi) ** 0.5 * self.sd)
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        z = (observed[0] - centre[0]) / self.sd
+        return scipy.special.ndtr(z), 0.0, scipy.special.ndtr(-z)
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         return self.sd * jax.random.normal(key, self.sd.shape)
@@ -73,6 +78,10 @@ class StudentT(Family):
         constant = jax.lax.lgamma((df + 1) / 2) - jax.lax.lgamma(df / 2)
         constant -= jnp.log(jnp.sqrt(np.pi * df) * self.scale)
         return constant - (df + 1) / 2 * jnp.log1p(z**2 / df)
+
+    def tails(self, observed: Columns, centre: Centres) -> Tails:
+        z = (observed[0] - centre[0]) / self.scale
+        return scipy.special.stdtr(self.df, z), 0.0, scipy.special.stdtr(self.df, -z)
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         """Bailey's (1994) polar method."""

@@ -1,0 +1,102 @@
+"""`report`: one self-contained page, on which all of the user's text stays text."""
+
+import base64
+import math
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+
+from arhmm_jax.data.formulas.designs import Uses
+from arhmm_jax.data.responses import response_columns
+from arhmm_jax.errors import InputError
+from arhmm_jax.model.effects import as_arguments
+from arhmm_jax.model.families.categorical import Categorical
+from arhmm_jax.reporting import figures, reading
+from arhmm_jax.reporting.figures import Picture
+from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.model_file import Where, write_whole
+from arhmm_jax.results.selection import Selection
+
+N_CANDIDATES = 8
+N_REPLICATES = 39
+
+
+def report(fit: Fit, path: Where, *, title: str = "Behavioural states") -> None:
+    """Write a page of HTML that needs no other file: what was done to the data, the model, its
+    estimates, the choice of orders, plots, and what the checks say. The tracks are on its map."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"fit is a {type(fit).__name__}. Give what fit or select_order returns.")
+    write_whole(path, page(fit, title, overview(fit)))
+
+
+def overview(fit: Fit) -> dict[str, Picture | None]:
+    """The pictures that the command also writes as files."""
+    return {
+        "map": figures.track_map(fit),
+        "path": figures.lasso_path(fit),
+        "effects": figures.effects(fit),
+    }
+
+
+def page(fit: Fit, title: str, pictures: Mapping[str, Picture | None]) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    environment.filters |= {"cell": _cell, "base64": lambda data: base64.b64encode(data).decode()}
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    model = fit.model
+    return template.render(
+        title=title,
+        fit=fit,
+        preparation=fit.tracks.attrs.get("preparation", {}).get("summary", "").splitlines(),
+        model=_described(fit),
+        summary=fit.summary(),
+        smooths=fit.smooths if model.is_penalised else None,
+        candidates=fit.candidates if isinstance(fit, Selection) else None,
+        n_candidates=N_CANDIDATES,
+        pictures=pictures,
+        states=list(figures.states(fit)),
+        **_checks(fit),
+    )
+
+
+def _checks(fit: Fit) -> dict[str, Any]:
+    model = fit.model
+    if not math.isfinite(fit.loglik) or not all(map(figures.has_distribution, model.families)):
+        return {"findings": [], "checks": []}
+    residuals, checked = fit.residuals().iloc[fit.read().source], None
+    is_circular = {*Uses.of(*model.regressions).names} & {*response_columns(model)}
+    if not is_circular and not all(isinstance(family, Categorical) for family in model.families):
+        checked = fit.check(n_replicates=N_REPLICATES)
+    return {
+        "findings": reading.findings(residuals, fit.observations.first, checked),
+        "checks": list(figures.checks(fit, residuals, checked)),
+    }
+
+
+def _described(fit: Fit) -> dict[str, Any]:
+    model = fit.model
+    lines: dict[str, Any] = {"States": model.n_states}
+    for (response, family), orders in zip(model.emissions.items(), fit.orders, strict=True):
+        lags = f", of order {' and '.join(map(str, orders))} by state" if any(orders) else ""
+        lines[f"Response “{response}”"] = f"{type(family).__name__}{lags}"
+    arguments = as_arguments(model.regressions) | model.constraints.as_arguments()
+    lines |= {name.replace("_", " ").capitalize(): x for name, x in arguments.items() if x}
+    lines["Initial distribution"] = model.initial_rule.replace("_", " ")
+    if fit.penalty:
+        lines["Lasso penalty"] = fit.penalty
+    lines["Scored"] = f"{fit.n_rows:,} rows in {fit.origin['n_segments']:,} segments"
+    lines["Log-likelihood"] = f"{fit.loglik:,.2f}, with {round(fit.n_parameters, 1):g} parameters"
+    return lines | {"AIC and BIC": f"{fit.aic:,.1f} and {fit.bic:,.1f}"}
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return "" if pd.isna(value) else str(value)
+    if not math.isfinite(value):
+        return {math.inf: "∞", -math.inf: "−∞"}.get(value, "–")
+    return f"{value:,.1f}" if 1e3 <= abs(value) < 1e9 else f"{value:#.4g}"
