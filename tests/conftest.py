@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -11,6 +12,8 @@ from tests.models import study_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# Traces live as long as the process, and collecting them again and again takes minutes.
+gc.set_threshold(500_000)
 
 
 @pytest.fixture(scope="session")

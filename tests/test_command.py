@@ -100,7 +100,9 @@ def test_fit_writes_what_the_functions_return(file, tmp_path):
     assert contents(out)["map.png"].startswith(b"\x89PNG")
     fit = ah.fit(blank_model(2), ah.read_tracks(file))
     pd.testing.assert_frame_equal(
-        pd.read_csv(out / "parameters.csv").fillna(BLANK), fit.summary(), check_dtype=False
+        pd.read_csv(out / "parameters.csv").astype(dict.fromkeys(BLANK, "str")).fillna(BLANK),
+        fit.summary(),
+        check_dtype=False,
     )
     states = pd.read_csv(out / "states.csv", dtype={"id": str})
     pd.testing.assert_frame_equal(states[["state", "prob_0", "prob_1"]], fit.decode())
@@ -245,7 +247,9 @@ def test_max_order_chooses_the_orders(file, tmp_path):
     assert "step 1, 1; angle 1, 1" in printed
     pd.testing.assert_frame_equal(pd.read_csv(out / "orders.csv"), best.candidates)
     pd.testing.assert_frame_equal(
-        pd.read_csv(out / "parameters.csv").fillna(BLANK), best.summary(), check_dtype=False
+        pd.read_csv(out / "parameters.csv").astype(dict.fromkeys(BLANK, "str")).fillna(BLANK),
+        best.summary(),
+        check_dtype=False,
     )
     assert contents(out)["path.png"].startswith(b"\x89PNG")
     in_process("fit", file, "--order", 2, "--out", out)

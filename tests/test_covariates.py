@@ -4,12 +4,14 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import special, stats
 
 import arhmm_jax as ah
 from tests import naive
+from tests.models import blank_model, study_model
 from tests.test_derivatives import differences
 
 FORMULAS = {
@@ -288,3 +290,44 @@ def test_the_lasso_leaves_covariates_alone(fit, sims):
     assert path.table["n_parameters"].iloc[[0, -1]].tolist() == [16, 19]
     assert_allclose(path[-1].loglik, fit.loglik, atol=1e-5, rtol=0)
     assert (path[0].coefficients.query("part == 'chain' and term == 'temp'")["se"] < 0.05).all()
+
+
+def test_a_cycle_left_out_is_held_where_it_was_observed(tracks):
+    night = tracks.assign(hour=np.resize([22.0, 23, 0, 1, 2], len(tracks)), u=tracks.index % 7)
+    fit = ah.fit(blank_model(transitions="u + cos(2 * pi * hour / 24)"), night, n_starts=1)
+    assert (fit.predict("tpm", along="u")["hour"] == 0).all()
+    assert (
+        ah.plot.effect(fit, "tpm", "u", ax=Figure().add_subplot()).get_xlabel() == "u (at hour = 0)"
+    )
+    with pytest.raises(ah.InputError, match="has a value, and is also"):
+        fit.predict("tpm", {"u": 1}, along="u")
+
+    gappy = night.assign(u=night["u"].mask(night.index % 500 == 3))
+    filled = gappy.assign(u=gappy["u"].ffill())
+    pd.testing.assert_frame_equal(fit.predict("tpm", gappy), fit.predict("tpm", filled))
+    with pytest.raises(ah.InputError, match="Give a value"):
+        fit.predict("tpm", {"u": [1, np.nan]})
+
+
+def test_a_move_that_a_category_rules_out_is_named(tracks):
+    leaves = (tracks["state"].diff() == 1).to_numpy()
+    shut = ~leaves & (np.random.default_rng(0).random(len(tracks)) < 0.5)
+    model = blank_model(transitions="shut", known_states="state")
+    (note,) = ah.fit(model, tracks.assign(shut=shut), n_starts=1).notes
+    assert "rule out" in note and "0->1" in note
+
+
+def test_coefficients_that_are_left_out_are_zero():
+    truth, given = study_model(0), {"x": np.arange(200.0)}
+    options = {"tpm": truth.tpm, "transitions": "x", "coefficients": {"0->1": {"x": 0.01}}}
+    plain, more = (
+        ah.simulate(ah.HMM(2, truth.emissions, formulas=own, **options), covariates=given)
+        for own in (None, {"step.mean": "x"})
+    )
+    pd.testing.assert_frame_equal(plain, more)
+    assert "y" not in plain and (plain["x"] == given["x"]).all()
+
+
+def test_a_formula_cannot_act_on_lags_of_which_one_is_fixed():
+    with pytest.raises(ah.InputError, match="one of them is fixed"):
+        blank_model(2, formulas={"step.phi": "u"}, fixed={"step.phi_1[0]": 0.2})

@@ -19,7 +19,7 @@ CASES = {
 @pytest.fixture(scope="module", params=CASES)
 def case(request):
     truth, model = CASES[request.param]
-    fit = ah.fit(model, ah.simulate(truth, 3000), n_starts=1)
+    fit = ah.fit(model, ah.simulate(truth, 30_000), n_starts=1)
     return fit, ah.simulate(truth, PAST + STEPS + 1, n_replicates=N_TRACKS, seed=1)
 
 

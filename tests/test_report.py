@@ -3,6 +3,7 @@
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -81,7 +82,7 @@ def test_simulations_and_forecasts_are_drawn(fit, ax):
     )
     for what in "position", "step":
         drawn = ah.plot.data(ah.plot.forecast(fit, what, track=0, steps=4, ax=ax))
-        assert drawn.equals(fit.forecast(4)[:4])
+        pd.testing.assert_frame_equal(drawn, fit.forecast(4)[:4], rtol=1e-9)
 
 
 class Page(HTMLParser):

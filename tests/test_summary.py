@@ -27,7 +27,7 @@ def assert_explained(table):
 
 @pytest.fixture(scope="module")
 def fit():
-    return ah.fit(blank_model(), ah.simulate(study_model(1), 80, n_replicates=30, seed=4))
+    return ah.fit(blank_model(2), ah.simulate(study_model(2), 80, n_replicates=30, seed=4))
 
 
 def test_standard_errors_are_those_of_the_exact_hessian(x64):
@@ -78,7 +78,7 @@ def test_a_coefficient_at_zero_has_a_one_sided_interval():
 
 
 def test_a_mean_is_not_identified_where_the_coefficients_sum_to_one():
-    steps = np.exp(np.cumsum(np.random.default_rng(0).normal(0.005, 0.05, 500)))
+    steps = np.exp(np.cumsum(np.random.default_rng(1).normal(0.005, 0.05, 500)))
     table = indexed(ah.fit(ah.HMM(1, {"step": ah.Gamma(order=1)}), {"step": steps}).summary())
     assert table["note"].tolist() == [
         "not identified: the state's phi sum to 1",

@@ -8,6 +8,7 @@ import pandas as pd
 from arhmm_jax.data.formulas import covariates
 from arhmm_jax.data.formulas.designs import Uses
 from arhmm_jax.data.formulas.new_rows import as_rows
+from arhmm_jax.data.geometry import GLOBE, surface_of
 from arhmm_jax.data.responses import Responses, response_columns
 from arhmm_jax.data.table import find_column, group_codes, labels
 from arhmm_jax.errors import InputError
@@ -26,7 +27,7 @@ def extended(model: HMM, responses: Responses, steps: int, given: Any) -> tuple[
     segments = pd.Series(responses.segments)
     last = segments.groupby(animals).transform("last")
     keys = [find_column(frame, [name]) for name in ("id", "segment")]
-    names = [*keys, "time", "x", "y", "lon", *response_columns(model), *uses.names]
+    names = [*keys, "time", "x", "y", *response_columns(model), *uses.names]
     table = frame[
         [name for name in dict.fromkeys([*names, model.constraints.known_states]) if name in frame]
     ]
@@ -48,6 +49,8 @@ def extended(model: HMM, responses: Responses, steps: int, given: Any) -> tuple[
             table["time"] = table["time"] + ahead * interval
     for name in {*response_columns(model), model.constraints.known_states} & {*table.columns}:
         table[name] = table[name].mask(ahead > 0)
+    if "x" in table and surface_of(frame) is GLOBE:
+        table["lon"] = table["x"]
     table["is_observed"] = ahead == 0
     if given is not None:
         future = (counts.cumsum()[ends, None] + np.arange(-steps, 0)).ravel()
@@ -64,8 +67,8 @@ def _set_covariates(
     names: list[str],
 ) -> None:
     if track in given.columns:
-        own = pd.Index(pd.unique(labels(table[track])), object).get_indexer(
-            pd.Index(labels(given[track]), object)
+        own = pd.Index(pd.unique(labels(table[track])), dtype=object).get_indexer(
+            pd.Index(labels(given[track]), dtype=object)
         )
         if not np.array_equal(np.sort(own), np.arange(len(future)) // steps):
             raise InputError(f"covariates must have {steps} rows for each track, and no others.")

@@ -104,12 +104,16 @@ class Scenario:
             columns["segment"] = np.tile(self.segments, n_replicates) + numbers * (
                 self.segments[-1] + 1
             )
+        notes = self.notes
+        if self.carried is not None and {"x", "y"} & {*self.carried.columns} & drawn.keys():
+            drawn = {name: column for name, column in drawn.items() if name not in ("x", "y")}
+            notes = [*notes, "Positions are covariates here, so none follow from the steps."]
         columns |= {name: column.ravel() for name, column in drawn.items()}
         if self.carried is not None:
             rows = np.tile(np.arange(self.n_rows), n_replicates)
             carried = self.carried.drop(columns="segment", errors="ignore")
             columns |= {name: cells.array[rows] for name, cells in carried.items()}
         table = pd.DataFrame(columns)
-        if self.notes:
-            table.attrs["notes"] = self.notes
+        if notes:
+            table.attrs["notes"] = notes
         return table

@@ -6,15 +6,20 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from arhmm_jax.data.rows import Rows
 from arhmm_jax.estimation import choice
 from arhmm_jax.estimation.candidates import Candidate
 from arhmm_jax.estimation.criteria import Criteria
 from arhmm_jax.estimation.problem import Cells
 from arhmm_jax.estimation.search import Outcome
 from arhmm_jax.model.hmm import HMM, Orders, Permutation
+from arhmm_jax.model.names import CHAIN
 
 NO_STEADY_MEAN = 1 - 1e-4
 """The sum of a state's coefficients above which its mean is not identified."""
+
+SEPARATED = 13.0
+"""The range of a transition's logit over the rows that real effects seldom reach."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +55,8 @@ class Estimate(Criteria):
             message=_verdict(outcome),
             n_evaluations=int((outcome.untuned or winner).solution.n_evaluations),
             shares=winner.coverage.rows[permutation] / len(problem.rows),
-            notes=_notes(model, winner.uninformed[:, permutation], rounded[:, permutation]),
+            notes=_notes(model, winner.uninformed[:, permutation], rounded[:, permutation])
+            + _separations(model, problem.rows),
             ends=[_end(candidate) for candidate in outcome.candidates],
         )
 
@@ -76,6 +82,19 @@ def _notes(model: HMM, uninformed: Cells, rounded: Cells) -> list[str]:
             elif family.phi[state].sum() > NO_STEADY_MEAN:
                 notes.append(f"State {state} has no steady mean of {response!r}: its phi sum to 1.")
     return notes
+
+
+def _separations(model: HMM, rows: Rows) -> list[str]:
+    """Where a move never happens, its logit runs off, and takes the average logit with it."""
+    return [
+        f"The covariates all but rule out, or force, the move {cell} in some rows. So its "
+        "coefficients are vague, and its probability at their average is not typical: use predict."
+        for regression in model.regressions
+        if regression.part == CHAIN
+        for dense in [rows.designs[regression.target].dense]
+        for place, cell in regression.cells()
+        if np.ptp(regression.coefficients[place][: len(dense)] @ dense) > SEPARATED
+    ]
 
 
 def _verdict(outcome: Outcome) -> str:

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.links import odds_ratio
 from arhmm_jax.model.modules import is_traced
-from arhmm_jax.model.parameters import SMALLEST_START
+from arhmm_jax.model.parameters import above_zero
 
 Tpm = Float[Array, "states states *rows"]
 
@@ -78,7 +78,7 @@ def to_logits(
 ) -> Float[np.ndarray, "*starts rows others"]:
     """The inverse of `from_logits`."""
     *starts, n_rows, n_states = probabilities.shape
-    logs = np.log(np.maximum(probabilities, SMALLEST_START))
+    logs = np.log(above_zero(probabilities))
     reference = np.eye(n_rows, n_states, dtype=bool)
     logits = np.where(held, probabilities, logs - logs[..., reference][..., None])
     return logits[..., ~reference].reshape(*starts, n_rows, n_states - 1)

@@ -1,5 +1,6 @@
 """The formulas and coefficients that a model is given, checked and sorted into regressions."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,6 +30,14 @@ def declared_regressions(
                     "and formulas= those of the responses' parameters."
                 )
             free = [cell for cell in cells if cell not in map(_predictor, dict(constraints.fixed))]
+            if _partly_fixed(cells, constraints, emissions):
+                raise InputError(
+                    f"{name!r} has a formula, which acts on all lags, and one of them is fixed."
+                )
+            if not cells and argument == "transitions":
+                raise InputError(
+                    "A model of one state has no transitions. Leave out their formula."
+                )
             if not free:
                 raise InputError(f"{name!r} has a formula, but nothing that is free to vary.")
             of_cell |= dict.fromkeys(free, _checked(name, formula))
@@ -96,6 +105,12 @@ def _predictor(cell: Cell) -> Cell:
     return cell if cell.part == CHAIN else cell._replace(position=0)
 
 
+def _partly_fixed(cells: list[Cell], constraints: Constraints, emissions: Emissions) -> bool:
+    n_fixed = Counter(map(_predictor, dict(constraints.fixed)))
+    lagged = (cell for cell in cells if cell.parameter == "phi")
+    return any(0 < n_fixed[cell] < emissions[cell.part].orders[cell.state] for cell in lagged)
+
+
 def _checked(name: Any, formula: Any) -> str | None:
     if not isinstance(formula, str | None):
         raise InputError(
@@ -122,8 +137,6 @@ def _with_values(
 ) -> Regression:
     table = _table(Cell(regression.part, regression.parameter, 0), given, n_states)
     names = tuple(dict.fromkeys(name for row in table for own in row for name in own or ()))
-    if not names:
-        return regression
     values = [[[(own or {}).get(name, 0.0) for name in names] for own in row] for row in table]
     leaf = as_leaf(f"A coefficient of {regression.target}", values)
     size = Size(len(table[0]), len(names))

@@ -20,9 +20,6 @@ from arhmm_jax.model.links import FRACTION, IDENTITY, LOG, LOGIT, Known, Link, T
 FAR = 20.0
 """Where a logarithm or a logit stops: exp(-20) is 2e-9."""
 
-SMALLEST_START = 1e-6
-"""A probability given as 0 starts here, where it still has a gradient."""
-
 LARGEST_FRACTION = 1 - 1e-6
 NARROWEST_SPREAD = 1e-5
 
@@ -110,6 +107,11 @@ class Parameter(ABC):
     def shifted(self, value: Traced, eta: Float[Array, "... predictors"]) -> Traced:
         """The value with `eta` added to its linear predictors."""
         return self.link.shift(value, eta[..., 0])
+
+
+def above_zero(probabilities: Known) -> Known:
+    """One that is given as 0 starts where it still has a gradient. Estimates stay as they are."""
+    return np.where(probabilities < np.exp(-2 * FAR - 5), 1e-6, probabilities)
 
 
 def _inverse_softplus(x: Known) -> Known:
@@ -285,7 +287,7 @@ class Concentration(Spread):
         return jax.nn.sigmoid(-raw)  # The exponential of minus the softplus.
 
     def unconstrain(self, value: Known, context: Context) -> Known:
-        return -LOGIT.of(np.maximum(value, SMALLEST_START))
+        return -LOGIT.of(above_zero(value))
 
 
 class Shape(Parameter):
@@ -318,7 +320,7 @@ class Probability(Parameter):
         return jax.nn.sigmoid(raw)
 
     def unconstrain(self, value: Known, context: Context) -> Known:
-        return LOGIT.of(np.maximum(value, SMALLEST_START))
+        return LOGIT.of(above_zero(value))
 
 
 def safe_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

@@ -12,7 +12,7 @@ from arhmm_jax.errors import InputError, one_of, whole_number
 from arhmm_jax.plot.selection import longest_segment
 from arhmm_jax.plot.style import DASHES, finished, given_or_new, length_unit
 from arhmm_jax.results.checking import autocorrelation
-from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.fit import Fit, require_fit
 from arhmm_jax.results.replicates import replicates
 from arhmm_jax.results.simulation import moves_in
 
@@ -33,7 +33,7 @@ def residuals(
 ) -> "Axes":
     """Each response's pseudo-residuals against what a true model would give, which is shaded."""
     one_of("kind", kind, "qq", "density", "acf")
-    responses = fit.read(tracks)
+    responses = require_fit(fit).read(tracks)
     ordered = fit.residuals(tracks).iloc[responses.source]
     return draw_residuals(ordered, responses.observations.first, kind, given_or_new(ax))
 
@@ -127,7 +127,7 @@ def simulated(
 ) -> "Axes":
     """The longest segment, of all or of one `track`, and simulations of it, side by side at one
     scale. All are drawn from their steps and turns, of which there are at most 2,000."""
-    whole = fit.read(tracks)
+    whole = require_fit(fit).read(tracks)
     responses = fit.read(whole.frame.iloc[longest_segment(whole, track, MOST_ROWS)])
     if moves_in(fit.model, responses.values) is None:
         raise InputError("The model has neither step and angle nor a random walk, so no tracks.")

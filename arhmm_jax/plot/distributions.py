@@ -9,7 +9,7 @@ from arhmm_jax.model.families.categorical import Categorical
 from arhmm_jax.model.families.counts import Count
 from arhmm_jax.plot.style import axis_label, finished, given_or_new, state_colours
 from arhmm_jax.results.densities import density_table
-from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.fit import Fit, require_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +22,7 @@ def densities(
 
     With lags or covariates, a density is the average over those that occur in its state.
     """
-    model, responses = fit.model, fit.read(tracks)
+    model, responses = require_fit(fit).model, fit.read(tracks)
     response = one_of(
         "response", model.responses[0] if response is None else response, *model.responses
     )

@@ -1,5 +1,7 @@
 """What a covariate does."""
 
+import textwrap
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.names import TPM
 from arhmm_jax.plot.style import DASHES, finished, given_or_new, state_colours
-from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.fit import Fit, require_fit
 from arhmm_jax.results.prediction import STATIONARY
 
 if TYPE_CHECKING:
@@ -31,9 +33,10 @@ def effect(
         what: `"tpm"` for the moves between states, `"stationary"`, or one such as `"step.mean"`.
         at: A value each for other covariates, or for `id`. The rest are at typical values.
     """
-    if what in fit.model.responses or any(map(np.ndim, (at or {}).values())):
+    is_single = isinstance(at, Mapping | None) and not any(map(np.ndim, (at or {}).values()))
+    if what in require_fit(fit).model.responses or not is_single:
         raise InputError(
-            "A plot shows one parameter, such as 'step.mean', at single values of at=."
+            "A plot shows one parameter, such as 'step.mean', at single values: at={'wind': 5}."
         )
     table, ax = fit.predict(what, at, along=along, level=level), given_or_new(ax)
     x = table[f"{along}_input" if f"{along}_input" in table else along]
@@ -58,7 +61,8 @@ def effect(
                 color=colours[state],
                 label=label,
             )
-            ax.set_xticks(range(len(own)), own["x"], parse_math=False)
+            is_crowded = own["x"].str.len().max() * len(own) > 40
+            ax.set_xticks(range(len(own)), own["x"], parse_math=False, rotation=90 * is_crowded)
         else:
             ax.fill_between(
                 own["x"], own["lower"], own["upper"], color=colours[state], alpha=0.2, lw=0
@@ -66,4 +70,9 @@ def effect(
             ax.plot(own["x"], own["estimate"], label=label, **style)
     if what in _AXES:
         ax.set_ylim(0, 1 if what == STATIONARY else min(ax.get_ylim()[1], 1))
-    return finished(ax, table, along, _AXES.get(what, what), 4)
+    held = table.iloc[0, : table.columns.get_loc("state")].drop(x.name)
+    others = ", ".join(
+        f"{k} = {v:.3g}" if isinstance(v, float) else f"{k} = {v}" for k, v in held.items()
+    )
+    label = textwrap.shorten(f"{along} (at {others})", 60, placeholder=" …)") if others else along
+    return finished(ax, table, label, _AXES.get(what, what), 4)

@@ -9,7 +9,7 @@ from arhmm_jax.errors import one_of
 from arhmm_jax.plot.maps import as_map
 from arhmm_jax.plot.selection import chosen_rows
 from arhmm_jax.plot.style import axis_label, finished, given_or_new
-from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.fit import Fit, require_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ def forecast(
     Args:
         what: `"position"`, the default where there is one, or a response.
     """
-    responses = fit.read(tracks)
+    responses = require_fit(fit).read(tracks)
     rows = chosen_rows(responses, track)
     frame = responses.frame.iloc[rows[responses.segments[rows] == responses.segments[rows[-1]]]]
     table, recent, ax = (

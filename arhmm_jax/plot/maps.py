@@ -8,7 +8,7 @@ import pandas as pd
 from arhmm_jax.data.geometry import GLOBE, Surface, surface_of
 from arhmm_jax.data.table import absent
 from arhmm_jax.plot.style import finished, given_or_new, state_colours
-from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.fit import Fit, require_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def tracks(fit: Fit, tracks: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """A map of the fitted tracks, or of other `tracks`, with each step in its state's colour."""
-    responses = fit.read(tracks)
+    responses = require_fit(fit).read(tracks)
     frame = responses.frame
     if not {"x", "y"} <= set(frame.columns):
         raise absent(frame.columns, "'x' or 'y'", "A map needs positions, as prepare returns them.")

@@ -9,7 +9,7 @@ from arhmm_jax.data.table import absent, numbers
 from arhmm_jax.model.families.categorical import Categorical
 from arhmm_jax.plot.selection import chosen_rows
 from arhmm_jax.plot.style import axis_label, finished, given_or_new, state_colours
-from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.fit import Fit, require_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,7 +83,7 @@ def probabilities(
 
 def _decoded(fit: Fit, tracks: Any, track: Any) -> tuple[pd.DataFrame, pd.DataFrame, str]:
     """The chosen rows in order, their states and places on the x axis, and that axis's name."""
-    responses = fit.read(tracks)
+    responses = require_fit(fit).read(tracks)
     frame = responses.frame.iloc[chosen_rows(responses, track)]
     table = fit.decode(frame)
     if track is not None and "time" in frame.columns and frame["time"].dtype.kind in "Mfiu":

@@ -10,12 +10,11 @@ import pandas as pd
 
 from arhmm_jax.data.formulas.designs import Uses
 from arhmm_jax.data.responses import response_columns
-from arhmm_jax.errors import InputError
 from arhmm_jax.model.effects import as_arguments
 from arhmm_jax.model.families.categorical import Categorical
 from arhmm_jax.reporting import figures, reading
 from arhmm_jax.reporting.figures import Picture
-from arhmm_jax.results.fit import Fit
+from arhmm_jax.results.fit import Fit, require_fit
 from arhmm_jax.results.model_file import Where, write_whole
 from arhmm_jax.results.selection import Selection
 
@@ -26,9 +25,7 @@ N_REPLICATES = 39
 def report(fit: Fit, path: Where, *, title: str = "Behavioural states") -> None:
     """Write a page of HTML that needs no other file: what was done to the data, the model, its
     estimates, the choice of orders, plots, and what the checks say. The tracks are on its map."""
-    if not isinstance(fit, Fit):
-        raise InputError(f"fit is a {type(fit).__name__}. Give what fit or select_order returns.")
-    write_whole(path, page(fit, title, overview(fit)))
+    write_whole(path, page(require_fit(fit), title, overview(fit)))
 
 
 def overview(fit: Fit) -> dict[str, Picture | None]:

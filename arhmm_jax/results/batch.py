@@ -126,12 +126,21 @@ class Fits(Batch[Fit]):
         """Each fit's `smooths`, after its label."""
         return self._joined(lambda fit: fit.smooths)
 
+    def summary(self, **options: Any) -> pd.DataFrame:
+        """Each fit's `summary`, after its label."""
+        return self._joined(lambda fit: fit.summary(**options))
+
     def predict(self, what: str, covariates: Any = None, **options: Any) -> pd.DataFrame:
         """Each fit's `predict`, after its label."""
         return self._joined(lambda fit: fit.predict(what, covariates, **options))
 
     def _joined(self, table: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
-        own = {label: table(fit) for label, fit in self.items()}
+        own = {}
+        for label, fit in self.items():
+            try:
+                own[label] = table(fit)
+            except InputError as error:
+                raise InputError(f"In {label!r}: {error}") from None
         joined = pd.concat(own.values() or [pd.DataFrame()], ignore_index=True)
         return self._labelled(joined, [len(own.get(label, ())) for label in self._groups.rows])
 

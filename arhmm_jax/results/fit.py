@@ -269,3 +269,12 @@ class Fit(Estimate):
 
     def _repr_html_(self) -> str:
         return printing.as_html(self._headlines(), self.model, self.shares)
+
+
+def require_fit(fit: object) -> Fit:
+    if not isinstance(fit, Fit):
+        raise InputError(
+            f"fit is a {type(fit).__name__}. Give what fit or select_order returns, or one member "
+            "of a batch, such as fits[label]."
+        )
+    return fit

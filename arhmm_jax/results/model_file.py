@@ -184,7 +184,7 @@ def _regression(entry: dict[str, Any]) -> Regression:
         arrays: dict[str, Any] = {
             name: np.array(own[name], float) for name in ("weights", "transform", "centre")
         }
-        return Term(**own | arrays | {"names": tuple(own["names"])})
+        return Term(**own | arrays)._replace(names=tuple(own["names"]))
 
     covariates = (
         Covariate(**{k: as_tuples(x) for k, x in own.items()}) for own in entry["covariates"]

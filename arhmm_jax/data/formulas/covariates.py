@@ -30,6 +30,8 @@ def required(table: pd.DataFrame, name: str) -> pd.Series:
     cells = column(table, name)
     if cells is None:
         remedy = "A formula names it. Put a name in `backticks` if it has spaces or hyphens."
+        if "id" in table.columns and "id" in name.lower():
+            remedy = "In prepared tracks, the column that names them is called id."
         raise absent(table.columns, repr(name), remedy)
     return cells
 
@@ -71,19 +73,28 @@ def filled(
     missing = pd.isna(values)
     if not missing.any():
         return values, []
-    source = pd.Series(np.where(missing, np.nan, np.arange(len(missing))))
-    source = source.groupby(animals).ffill().groupby(animals).bfill()
-    remedy = "This track has no value, and none is taken from another. Fill it in, or drop it."
-    refuse_cells(table.assign(**{name: values}), name, source.isna().to_numpy(), remedy, track)
     note = (
         f"{name!r} is missing in {counted(int(missing.sum()), 'row')} ({missing.mean():.1%}). Each "
         "has its track's last known value, or the first if none came before."
     )
-    return values.take(source.to_numpy().astype(np.intp)), [note]
+    return values.take(sources(pd.Series(values, name=name), animals, table, track)), [note]
 
 
-def described(name: str, values: Values, names_groups: bool) -> Covariate:
-    """A typical value is the mean, or the commonest where only some values are possible."""
+def sources(
+    cells: pd.Series, animals: Int[np.ndarray, " rows"], table: pd.DataFrame, track: Hashable | None
+) -> Int[np.ndarray, " rows"]:
+    """The row that each row takes its value from."""
+    source = pd.Series(np.where(cells.isna(), np.nan, np.arange(len(cells))))
+    source = source.groupby(animals).ffill().groupby(animals).bfill()
+    remedy = "This track has no value, and none is taken from another. Fill it in, or drop it."
+    frame = table.assign(**{str(cells.name): cells.array})
+    refuse_cells(frame, cells.name, source.isna().to_numpy(), remedy, track)
+    return source.to_numpy().astype(np.intp)
+
+
+def described(name: str, values: Values, names_groups: bool, period: float | None) -> Covariate:
+    """A typical value is the mean, or the commonest where only some values are possible. In a cycle
+    it is the observed one next to the circular mean: midnight for a bat, and not noon."""
     if isinstance(values, pd.Categorical):
         levels = tuple(values.categories)
         return Covariate(name, levels[np.bincount(values.codes).argmax()], levels)
@@ -95,4 +106,9 @@ def described(name: str, values: Values, names_groups: bool) -> Covariate:
     typical: Any = values.mean()
     if names_groups or ((values == low) | (values == high)).all():
         typical = pd.Series(values).mode()[0]
+    elif period:
+        on_circle = np.exp(2j * np.pi * np.append(values, typical) / period)
+        # The plain mean decides where the values lie all round.
+        middle = on_circle[:-1].mean() + 0.1 * on_circle[-1]
+        typical = values[np.abs(on_circle[:-1] - middle).argmin()]
     return Covariate(name, float(typical), None, low, high)

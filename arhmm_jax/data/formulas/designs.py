@@ -11,7 +11,7 @@ from arhmm_jax.data.formulas import covariates
 from arhmm_jax.data.formulas.covariates import Values
 from arhmm_jax.data.formulas.evaluation import Evaluation
 from arhmm_jax.data.formulas.linear import linear_term, named_columns, offset_term
-from arhmm_jax.data.formulas.parsing import Formula, parsed
+from arhmm_jax.data.formulas.parsing import PERIODS, Formula, parsed
 from arhmm_jax.data.formulas.random_effects import RandomColumn, random_column
 from arhmm_jax.data.formulas.smooths import smooth_terms
 from arhmm_jax.errors import InputError
@@ -108,8 +108,11 @@ def learn(
     regression: Regression, on: Evaluation, grouping: str | None, unit: float
 ) -> tuple[Basis, Built]:
     built, uses = _build(regression, on, grouping, unit), Uses.of(regression)
+    smooths = (own for formula in _formulas(regression).values() for own in formula.smooths)
+    periods = PERIODS | {own.x.text: own.period for own in smooths if own.period}
+    labelling = uses.categories + uses.groups
     described = tuple(
-        covariates.described(name, on.values[name], name in uses.categories + uses.groups)
+        covariates.described(name, on.values[name], name in labelling, periods.get(name))
         for name in uses.names
     )
     return Basis(tuple(built.terms), described, grouping, unit, on.memory), built
@@ -176,5 +179,5 @@ def _by_name(regression: Regression, on: Evaluation) -> Built:
                 f"{regression.target} has a coefficient for {name!r}, but on these rows its "
                 f"formula has the columns {listed(list(columns), 30)}."
             )
-    dense = np.array([plain[key] for key in keys])
+    dense = np.reshape([plain[key] for key in keys], (len(keys), len(on.table)))
     return Built([], Design(dense, dense[:0], np.zeros(len(on.table), np.int8)), [])

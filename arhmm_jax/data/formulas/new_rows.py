@@ -8,7 +8,8 @@ import pandas as pd
 
 from arhmm_jax.data.formulas import covariates
 from arhmm_jax.data.formulas.designs import Uses, build, fitted_covariates
-from arhmm_jax.data.table import as_frame, refuse_cells
+from arhmm_jax.data.responses import response_columns
+from arhmm_jax.data.table import as_frame, group_codes, refuse_cells, sequences
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.basis import Covariate
 from arhmm_jax.model.encoded import Design
@@ -31,24 +32,41 @@ def completed(model: HMM, part: str, given: Any, along: str | None) -> pd.DataFr
     """The covariates of a response or of the chain. Each given row is repeated `along` a range."""
     table, fitted = as_rows(given), fitted_covariates(*model.regressions)
     own = {name: cells for name in fitted if (cells := covariates.column(table, name)) is not None}
-    uses = Uses.of(*(regression for regression in model.regressions if regression.part == part))
+    regressions = [regression for regression in model.regressions if regression.part == part]
+    uses = Uses.of(*regressions)
     unknown = [name for name in table.columns if name not in fitted and name != "time"]
-    if along is not None and along not in fitted:
+    if along is not None and (not isinstance(along, str) or along not in fitted):
         unknown = [along]
     # A whole table of tracks is fine, but a misspelt name must not turn into a typical value.
     is_complete = fitted and fitted.keys() <= own.keys() and along is None
     if unknown and not is_complete:
         has = f"Its covariates are {listed(list(fitted))}" if fitted else "It has none"
         raise InputError(f"{unknown[0]!r} is no covariate of the model. {has}.")
+    if {*response_columns(model)} <= {*table.columns}:
+        own |= _filled_as_in_a_fit(table, own)
     frame = pd.DataFrame(own, table.index)
     if along is not None:
+        if along in table.columns:
+            raise InputError(
+                f"{along!r} has a value, and is also to run along its range. Give one."
+            )
         grid = _grid(fitted[along])
         frame = frame.iloc[np.arange(len(frame)).repeat(len(grid))].reset_index(drop=True)
         frame[along] = np.tile(grid, len(table))
     for name in uses.plain + uses.categories:
         if name not in frame.columns:
-            frame[name] = fitted[name].typical
+            frame[name] = fitted_covariates(*regressions)[name].typical
     return frame
+
+
+def _filled_as_in_a_fit(tracks: pd.DataFrame, own: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    segments, track = sequences(tracks)
+    animals = segments if track is None else group_codes(tracks, [track])
+    return {
+        name: cells.iloc[covariates.sources(cells, animals, tracks, track)].set_axis(tracks.index)
+        for name, cells in own.items()
+        if cells.hasnans
+    }
 
 
 def designs_at(model: HMM, part: str, frame: pd.DataFrame) -> dict[str, Design]:

@@ -1,5 +1,6 @@
 """Smooth functions of a covariate, in columns for which the penalty on bending is diagonal."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -23,6 +24,10 @@ def smooth_terms(formula: str, smooth: Smooth, on: Evaluation) -> Iterator[tuple
         on.make_room(smooth.k, f"s({smooth.x})")
     else:
         codes, levels = on.codes(smooth.by)
+        if len(levels) > 20 and any(re.fullmatch(r"-?\d+\.\d{2,}", own) for own in levels):
+            raise InputError(
+                f"by= takes a category, and {smooth.by} holds measurements. Put them into groups."
+            )
         on.make_room(smooth.k * len(levels), f"s({smooth.x}, by={smooth.by})")
         groups = {
             f"s({smooth.x}):{smooth.by}[{level}]": codes == k for k, level in enumerate(levels)

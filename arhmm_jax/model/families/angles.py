@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from arhmm_jax.model.families.rejection import first_accepted
@@ -111,13 +110,18 @@ class VonMises(Angle):
 
     def beyond(self, turn: Known) -> Known:
         """By Gauss's quadrature, up to where the density has fallen by exp(-30)."""
-        start = np.sin(turn / 2) ** 2
-        width = 2 * np.arcsin(np.sqrt(np.minimum(start + 15 / self.kappa, 1))) - turn
-        total = sum(
-            weight * np.exp(-2 * self.kappa * np.sin(turn / 2 + width * ((node + 1) / 4)) ** 2)
-            for node, weight in zip(*_QUADRATURE, strict=True)
-        )
-        return total * width / (4 * np.pi * scipy.special.i0e(self.kappa))
+
+        def integral(turn: Any) -> Known:
+            width = (
+                2 * np.arcsin(np.sqrt(np.minimum(np.sin(turn / 2) ** 2 + 15 / self.kappa, 1)))
+                - turn
+            )
+            return width * sum(
+                weight * np.exp(-2 * self.kappa * np.sin(turn / 2 + width * ((node + 1) / 4)) ** 2)
+                for node, weight in zip(*_QUADRATURE, strict=True)
+            )
+
+        return integral(turn) / (2 * integral(0.0))
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         """Best and Fisher's (1979) rejection sampler, with a wrapped Cauchy envelope."""

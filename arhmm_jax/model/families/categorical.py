@@ -13,7 +13,7 @@ from arhmm_jax.errors import InputError
 from arhmm_jax.model.family import Centres, Columns, Family, Features, Tails, Weights
 from arhmm_jax.model.links import LOGIT, Known, Traced, odds_ratio
 from arhmm_jax.model.modules import as_call
-from arhmm_jax.model.parameters import FAR, SMALLEST_START, Context, Held, Parameter, safe_log
+from arhmm_jax.model.parameters import FAR, Context, Held, Parameter, above_zero, safe_log
 from arhmm_jax.wording import as_label
 
 MAX_CATEGORIES = 50
@@ -44,7 +44,7 @@ class Simplex(Parameter):
         return self.shifted(jnp.ones(raw.shape[-1] + 1), raw)
 
     def unconstrain(self, value: Known, context: Context) -> Known:
-        return self.predictors(np.maximum(value, SMALLEST_START))
+        return self.predictors(above_zero(value))
 
     def constrain_rest(self, raw: Traced, held: Held, context: Context) -> Traced:
         given = jnp.hstack([jnp.maximum(1 - raw.sum(axis=-1, keepdims=True), 0), raw])
