@@ -188,7 +188,8 @@ def test_a_transition_that_never_happens_in_a_category_converges(sims):
     calm = sims["state"].rolling(7, center=True).max() == 0
     fit = ah.fit(MODEL, sims.assign(habitat=np.where(calm, "open", "forest")))
     found = fit.predict("tpm", {"habitat": "open"}).query("state == 0 and to == 1").iloc[0]
-    assert found["estimate"] < 1e-6 and found["upper"] > 0.01
+    never = stats.binomtest(0, calm.sum()).proportion_ci(method="wilson").high
+    assert found["estimate"] < 1e-6 and never < found["upper"] < 4 * never
 
 
 def test_a_constant_covariate_is_named_and_not_counted(sims):

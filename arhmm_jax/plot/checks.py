@@ -52,6 +52,7 @@ def draw_residuals(found: pd.DataFrame, first: np.ndarray, kind: str, ax: "Axes"
     for (name, table), grey, dash in zip(tables.items(), cycle(GREYS), cycle(DASHES)):
         style: Any = {"marker": ".", "markersize": 3} if kind == "acf" else {}
         ax.plot(table["x"], table["y"], color=grey, linestyle=dash, label=f" {name}", **style)
+    ax.locator_params("x", integer=True)
     return finished(
         ax, pd.concat(tables, names=["response"]).reset_index(0).reset_index(drop=True), x, y
     )

@@ -67,7 +67,12 @@ def _memory(z: np.ndarray, first: np.ndarray) -> tuple[bool, str]:
     if abs(found[lag]) < max(chance, NOTABLE_CORRELATION):
         return True, f"{facts}, which is no cause for concern."
     remedy = "A higher order may capture that, and until then the intervals are too narrow."
-    if found[lag] < 0:
+    if found[0] > 0 > found[1] + max(chance, NOTABLE_CORRELATION):
+        remedy = (
+            "Changes carry on for a step, as in smoothed or averaged positions, which no positive "
+            "phi captures. A longer interval reduces that; until then the intervals are too narrow."
+        )
+    elif found[lag] < 0:
         remedy = "Position errors do that, and a longer interval between fixes reduces it."
     return False, f"{facts}. {remedy}"
 
