@@ -28,7 +28,10 @@ PATIENCE = 20
 """Work that takes more seconds than this is not repeated."""
 
 MANY_FITS = 250_000
-"""Work that makes dozens of fits is left out above so many rows times states."""
+"""Work that makes dozens of fits is left out above so many rows times states, or three states."""
+
+MANY_TRACKS = 200
+"""At most so many are forecast."""
 
 Works = Iterator[tuple[str, Callable[[], Any]]]
 
@@ -68,7 +71,7 @@ def _works(case: Case, file: Path, folder: Path) -> Works:
     yield "fit", lambda: fits.append(ah.fit(model, tracks))
     fit = fits[0] if fits else ah.fit(model, tracks)
     fits.clear()
-    is_modest = len(tracks) * case.n_states <= MANY_FITS
+    is_modest = len(tracks) * case.n_states <= MANY_FITS and case.n_states <= 3
     yield from _of_a_fit(fit, folder, is_modest)
     if is_modest:
         yield "lasso_path", partial(ah.lasso_path, model, tracks)
@@ -96,7 +99,8 @@ def _of_a_fit(fit: ah.Fit, folder: Path, is_modest: bool) -> Works:
     yield "residuals", fit.residuals
     yield "check", fit.check
     yield "sample_states, 10", partial(fit.sample_states, 10)
-    yield "forecast", fit.forecast
+    some = tracks[tracks["id"].isin(tracks["id"].unique()[:MANY_TRACKS])]
+    yield f"forecast of {some['id'].nunique()}", partial(fit.forecast, tracks=some)
     fit.summary()
     yield "predict", partial(fit.predict, "tpm")
     yield "save", partial(fit.save, folder / "model.json")
@@ -126,6 +130,8 @@ def _commands(case: Case, file: Path, folder: Path) -> Works:
     yield "arhmm fit", partial(_command, folder, "fit", file, *options)
     yield "arhmm decode", partial(_command, folder, "decode", "model.json", file)
     yield "arhmm simulate", partial(_command, folder, "simulate", "model.json", "--like", file)
+
+    yield "arhmm demo", partial(_command, folder, "demo")
 
 
 def _command(folder: Path, *arguments: Any) -> float:

@@ -1,7 +1,8 @@
 """A Gaussian HMM beside dynamax and hmmlearn, which the extra `bench` installs.
 
-Each gets its own arrays ready-made and compiles beforehand, and all compute in float64. Fits start
-from the same values, and EM runs for just as many iterations as bring it within 0.01 of its limit.
+All compile beforehand, compute in float64 and get their arrays ready-made, except that our fit
+reads a table. Fits start from the same values. Ours runs to its usual tolerance, and EM for just as
+many iterations as bring it within 0.01 of its limit.
 """
 
 from collections.abc import Callable
@@ -14,6 +15,10 @@ import numpy as np
 import pandas as pd
 
 import arhmm_jax as ah
+from arhmm_jax.estimation.lanes import COMPILER_OPTIONS
+from arhmm_jax.model.encoded import Encoded
+from arhmm_jax.model.likelihood import decode
+from arhmm_jax.recursions.arithmetic import SCALED
 from benchmarks.timing import repeated, show
 
 Works = dict[str, Callable[[], Any]]
@@ -26,10 +31,14 @@ def gaussian(means: np.ndarray, sd: float, staying: float, initial: Any) -> ah.H
 
 
 def ours(truth: ah.HMM, start: ah.HMM, tracks: pd.DataFrame) -> Works:
+    @jax.jit(compiler_options=COMPILER_OPTIONS)
+    def viterbi(model: ah.HMM, data: Encoded) -> jax.Array:
+        return decode(model, data, SCALED)[1]
+
     data = ah.encode(truth, tracks)
     return {
         "likelihood": partial(jax.jit(ah.log_likelihood), truth, data),
-        "Viterbi": partial(ah.decode, truth, tracks),
+        "Viterbi": partial(viterbi, truth, data),
         "fit": lambda: ah.fit(start, tracks, n_starts=1).loglik,
     }
 
@@ -87,10 +96,8 @@ def dynamax(truth: ah.HMM, start: ah.HMM, x: np.ndarray) -> Works:
         return partial(jax.jit(jax.vmap(function, (None, 0))), built(truth)[0], emissions)
 
     first, props = built(start)
-    n_iter, likelihoods = (
-        _iterations(np.array(climbed(first, emissions, 60))),
-        each(hmm.marginal_log_prob),
-    )
+    n_iter = _iterations(np.array(climbed(first, emissions, 60)))
+    likelihoods = each(hmm.marginal_log_prob)
     return {
         "likelihood": lambda: np.sum(np.asarray(likelihoods())),
         "Viterbi": each(hmm.most_likely_states),
@@ -113,15 +120,16 @@ def compare(n_states: int, n_rows: int, n_tracks: int, seed: int) -> None:
         peers = {peer.__name__: peer(truth, start, x) for peer in (dynamax, hmmlearn)}
         for other in peers.values():
             np.testing.assert_allclose(own["likelihood"](), other["likelihood"](), rtol=1e-9)
-            assert (own["Viterbi"]()["state"] == np.ravel(other["Viterbi"]())).all()
+            assert (np.ravel(own["Viterbi"]())[:n_rows] == np.ravel(other["Viterbi"]())).all()
             assert own["fit"]() > other["fit"]() - 0.01
         for name, work in own.items():
             times = max(3, (20_000 if name == "fit" else 1_000_000) // n_rows)
             seconds = repeated(work, times)
             theirs = {peer: repeated(works[name], times) for peer, works in peers.items()}
             others = " and ".join(f"{1e3 * s:,.2f} ({peer})" for peer, s in theirs.items())
+            ratio = min(theirs.values()) / seconds
             show(
                 f"Gaussian {name}, {n_states} states, {n_tracks:,} × {n_rows // n_tracks:,} rows",
-                f"{1e3 * seconds:,.2f} ms against {others}: {min(theirs.values()) / seconds:.1f} times",
+                f"{1e3 * seconds:,.2f} ms against {others}: {ratio:.1f} times",
                 "2 times",
             )

@@ -112,28 +112,6 @@ def rows() -> None:
     show("10 million rows, peak memory of these and decoding", f"{results[1][3]:.1f} GB", "4 GB")
 
 
-def functions() -> None:
-    truth = study_model(1)
-    with tempfile.TemporaryDirectory() as folder:
-        for n_steps, n_tracks in [(500, 1), (100, 10_000)]:
-            simulate = partial(ah.simulate, truth, n_steps, n_replicates=n_tracks, seed=SEED)
-            tracks = simulate()
-            fixes, file = tracks[["id", "x", "y"]], Path(folder, "fixes.csv")
-            fixes.to_csv(file, index=False)
-            works = {
-                "simulate": simulate,
-                "read_tracks": partial(ah.read_tracks, file, quiet=True),
-                "prepare": partial(ah.prepare, fixes, quiet=True),
-                "fit": partial(ah.fit, blank_model(), tracks),
-                "decode": partial(ah.decode, truth, tracks),
-            }
-            for name, work in works.items():
-                jax.clear_caches()
-                first = once(work)
-                measured = f"{1e3 * first:,.0f} ms first, then {1e3 * repeated(work, 3):,.1f} ms"
-                show(f"`{name}`, {n_tracks:,} × {n_steps} rows", measured)
-
-
 def startup() -> None:
     script = (
         "import arhmm_jax as ah;"
@@ -145,6 +123,8 @@ def startup() -> None:
     runs = {
         "imports": ([sys.executable, "-c", "import jax, equinox, optax, pandas"], ""),
         "Python, reading, fitting and decoding": ([sys.executable, "-c", script], "4 times"),
+        "`arhmm fit --no-report`, cache empty": ([*command, "--no-report"], "4 times"),
+        "`arhmm fit --no-report`, cache warm": ([*command, "--no-report"], "2 times"),
         "`arhmm fit`, cache empty": (command, "4 times"),
         "`arhmm fit`, cache warm": (command, "2 times"),
         "`arhmm demo`, cache empty": ([arhmm, "demo"], ""),
@@ -152,12 +132,13 @@ def startup() -> None:
     }
     fixes = ah.simulate(study_model(2), 2000, seed=SEED)[["id", "x", "y"]]
     rounds = []
-    for _ in range(7):
+    for _ in range(5):
         with tempfile.TemporaryDirectory() as folder:
             fixes.to_csv(Path(folder, "fixes.csv"), index=False)
             times = []
-            for arguments, _ in runs.values():
-                cache = {"JAX_COMPILATION_CACHE_DIR": folder} if arguments[0] == arhmm else {}
+            for name, (arguments, _) in runs.items():
+                own = str(Path(folder, name.partition(",")[0]))
+                cache = {"JAX_COMPILATION_CACHE_DIR": own} if arguments[0] == arhmm else {}
                 options = {"cwd": folder, "env": os.environ | cache, "capture_output": True}
                 times.append(once(partial(subprocess.run, arguments, check=True, **options)))
             rounds.append(times)
@@ -168,4 +149,4 @@ def startup() -> None:
 
 
 if __name__ == "__main__":
-    main(small, terns, states, rows, functions, startup)
+    main(small, terns, states, rows, startup)

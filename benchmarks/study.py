@@ -238,3 +238,19 @@ for model in others:
         "some too large": (errors > 0).any(axis=1).mean(),
     }
 show("select_order, by the true orders of the two states", pd.DataFrame(results).T)
+
+# %% [markdown]
+# ## The same for your tracks
+#
+# How well can the states be recovered in data like yours? Set `FILE` to their path. Without one, a
+# simulated track stands in. The model is fitted to them, and then to replicates of that fit.
+
+# %%
+FILE = os.environ.get("TRACKS")  # or a path, such as "bats.csv"
+own = ah.fit(blank(1), ah.read_tracks(FILE) if FILE else ah.simulate(truths[1], n_steps=1000))
+copies = simulate(own.model)
+recovered = {
+    f"order {order}": accuracies(ah.fit_batch(blank(order), copies, by="replicate"), copies)
+    for order in (0, 1)
+}
+show("Accuracy in replicates of that fit", pd.DataFrame(recovered).describe().iloc[1:])

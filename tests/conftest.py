@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import jax
@@ -14,6 +15,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # Traces live as long as the process, and collecting them again and again takes minutes.
 gc.set_threshold(500_000)
+
+
+def pytest_configure(config):
+    """The workers, and the processes that tests start, share what they compile in this run."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
 
 
 @pytest.fixture(scope="session")

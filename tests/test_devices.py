@@ -19,6 +19,7 @@ from arhmm_jax.data import layout
 from arhmm_jax.data.responses import read_responses
 from arhmm_jax.estimation import climbing, lanes, running
 from arhmm_jax.estimation.problem import Problem
+from arhmm_jax.recursions.rows import Depth
 from arhmm_jax.results.arguments import checked_settings
 from benchmarks import gpu
 from tests import naive
@@ -50,7 +51,7 @@ def test_small_depth_agrees_with_the_plain_scan(on, x64, monkeypatch, n_states, 
     def everything(hardware):
         on(hardware)
         data = ah.encode(model, tracks)
-        assert data.shallow == (hardware == "gpu") and len(data.blocks.restart) > 1
+        assert (data.depth is Depth.TREE) == (hardware == "gpu") and len(data.blocks.restart) > 1
         value, gradient = jax.jit(jax.value_and_grad(ah.log_likelihood))(model, data)
         return value, ravel_pytree(gradient)[0], ah.decode(model, tracks)
 
@@ -66,6 +67,16 @@ def test_small_depth_is_exact_with_impossible_transitions_and_far_outliers(on, b
     step = ah.Gamma(mean=[1, 100], sd=[0.1, 2])
     model = ah.HMM(2, {"step": step}, tpm=[[0.9, 0.1], [back, 1]], initial=[0.5, 0.5])
     tracks = pd.DataFrame({"id": 0, "step": [*[40, 1, 1.1, 60, 0.9, 1] * 7, 100, 101, 1, 99]})
+    assert_agrees(model, tracks, naive.forward_backward(model, tracks))
+
+
+@pytest.mark.parametrize("hardware", ["cpu", "gpu"])
+@pytest.mark.parametrize("rare", [1e-35, 4e-37, 1e-37])
+def test_chunks_are_exact_when_every_row_forces_a_rare_transition(on, hardware, rare):
+    on(hardware)
+    step = ah.Gamma(mean=[1, 100], sd=[0.1, 2])
+    model = ah.HMM(2, {"step": step}, tpm=[[1, rare], [rare, 1]], initial=[0.5, 0.5])
+    tracks = pd.DataFrame({"id": 0, "step": [*[1, 100] * 20, 4.4, 1, 100, 4.3, 100]})
     assert_agrees(model, tracks, naive.forward_backward(model, tracks))
 
 
@@ -95,9 +106,9 @@ def test_ten_million_rows_take_a_gpu_few_steps(on, x64):
     def enlarged(x):
         return jax.ShapeDtypeStruct((n_blocks, x.shape[1] - 504 + block_rows), x.dtype)
 
-    data = type(small)(jax.tree.map(enlarged, small.blocks), small.lags_needed, shallow=True)
+    data = type(small)(jax.tree.map(enlarged, small.blocks), small.lags_needed, depth=Depth.TREE)
     program = str(jax.make_jaxpr(jax.value_and_grad(ah.log_likelihood))(model, data))
-    assert {int(length) for length in re.findall(r"length=(\d+)", program)} == {5, 14}
+    assert {int(length) for length in re.findall(r"length=(\d+)", program)} == {5, 7}
 
 
 def test_fits_paths_and_batches_on_a_gpu_are_those_on_a_cpu(on):
@@ -141,12 +152,10 @@ def test_linear_algebra_is_batched_for_a_gpu_alone(on, x64, tracks, platform, ba
     on("gpu" if platform == "cuda" else "cpu")
     model, responses = read_responses(blank_model(), tracks)
     problem = Problem.of(model, responses.observations, checked_settings())
-    job, own = (
-        climbing.job(problem, problem.starts.pooled),
-        layout.for_fitting(1500, problem.rows.shape),
-    )
+    job = climbing.job(problem, problem.starts.pooled)
+    own = layout.for_fitting(1500, problem.rows.shape)
     stacked, _ = running.stack([job], lanes.Lanes(8, own, True))
-    traced = lanes.side_by_side(job.program, own.shallow).trace(stacked, own.n_used(1500), 0)
+    traced = lanes.side_by_side(job.program, own.depth).trace(stacked, own.n_used(1500), 0)
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     factorised = re.findall(r"(?:potrf|getrf|stablehlo.cholesky).* : \(?tensor<(\w+)xf64>", text)
     assert set(factorised) == {f"{batch}14x14"}

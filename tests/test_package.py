@@ -69,6 +69,22 @@ def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     assert names["fit"].converged
 
 
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    assert set(re.findall(r"`ah\.(\w+)", page)) == set(dir(ah))
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.is_file(), (page, file)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                slugs = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in titles]
+                assert anchor in slugs, (page, anchor)
+
+
 def test_the_study_runs(tmp_path):
     environment = os.environ | {"STUDY_REPLICATES": "2", "MPLBACKEND": "agg"}
     command = [sys.executable, ROOT / "benchmarks/study.py"]

@@ -142,10 +142,8 @@ def test_clustering_is_the_sandwich_of_the_tracks_means():
     )
     tracks = {"id": np.arange(600) // 50, "segment": np.arange(600) // 25, "v": values.ravel()}
     fit = ah.fit(ah.HMM(1, {"v": ah.Normal()}), tracks)
-    mean, expected = (
-        fit.summary(method="clustered").iloc[0],
-        stats.ttest_1samp(values.mean(axis=1), 0),
-    )
+    mean = fit.summary(method="clustered").iloc[0]
+    expected = stats.ttest_1samp(values.mean(axis=1), 0)
     assert_allclose(mean[ENDS].astype(float), expected.confidence_interval(), atol=1e-3)
     assert mean["se"] > 3 * fit.summary()["se"][0]
 

@@ -17,10 +17,8 @@ def coefficients(peer):
 
 @pytest.mark.parametrize("formula", ["temp + slope + I(slope^2)", "temp + poly(slope, 2)"])
 def test_haggis_quadratic(haggis, peers, formula):
-    peer, model = (
-        peers["haggis_quadratic"],
-        blank_model(0, transitions=formula, initial="estimated"),
-    )
+    peer = peers["haggis_quadratic"]
+    model = blank_model(0, transitions=formula, initial="estimated")
     scaled = haggis.assign(slope=(haggis["slope"] - 20) / 10, temp=(haggis["temp"] - 10) / 5)
     for tracks in haggis, scaled:
         fit = ah.fit(model, tracks)
@@ -56,10 +54,8 @@ def test_haggis_spline(haggis, peers, shared, initial):
 
 
 def test_haggis_random_walk(haggis, peers):
-    peer, model = (
-        peers["haggis_random_walk"],
-        ah.HMM(2, {"position": ah.RandomWalk()}, initial="per_track"),
-    )
+    peer = peers["haggis_random_walk"]
+    model = ah.HMM(2, {"position": ah.RandomWalk()}, initial="per_track")
     fit = ah.fit(model, haggis.groupby("id").head(-1))
     walk = fit.model.emissions["position"]
     assert fit.n_rows == peer["rows"]

@@ -48,9 +48,10 @@ def write_fit(fit: Fit, decoded: pd.DataFrame, folder: Path, title: str | None) 
         if fit.model.is_penalised:
             write_table(fit.smooths, new / SMOOTHS)
         fit.save(new / MODEL)
-        _write_pictures(pictures := page.overview(fit), new)
-        if title is not None:
-            (new / REPORT).write_text(page.page(fit, title, pictures), "utf-8", "replace")
+        html, pictures = page.page(fit, title) if title else (None, page.overview(fit))
+        _write_pictures(pictures, new)
+        if html:
+            (new / REPORT).write_text(html, "utf-8", "replace")
     return written
 
 

@@ -35,7 +35,7 @@ def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded
         lambda x: x.astype(dtype, copy=False) if x.dtype.kind == "f" else x, rows.in_blocks(layout)
     )
     data = Encoded(
-        blocks, model.lags_needed, None, layout.shallow, np.dtype(dtype).name, model.design_columns
+        blocks, model.lags_needed, None, layout.depth, np.dtype(dtype).name, model.design_columns
     )
     with jax.enable_x64(True):
         return jax.device_put(data)

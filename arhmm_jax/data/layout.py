@@ -6,6 +6,7 @@ import jax
 
 from arhmm_jax.data.capacity import capacity, rounded_up
 from arhmm_jax.model.regression import Size
+from arhmm_jax.recursions.rows import Depth
 
 BLOCK_ROWS = 504
 """On a CPU: enough to hide the cost of a loop step, few enough for the cache, and no power of two,
@@ -21,7 +22,7 @@ class Layout(NamedTuple):
     n_blocks: int
     block_rows: int
     skips: bool = False
-    shallow: bool = False
+    depth: Depth = Depth.ROWS
 
     @property
     def n_rows(self) -> int:
@@ -75,4 +76,4 @@ def _wide(n_rows: int, shape: Shape) -> Layout:
     block_rows = BLOCK_ROWS
     while block_rows < n_rows and 4 * block_rows * shape.row_bytes <= WORKING_BYTES:
         block_rows *= 4
-    return Layout(-(-n_rows // block_rows), block_rows, shallow=True)
+    return Layout(-(-n_rows // block_rows), block_rows, depth=Depth.TREE)

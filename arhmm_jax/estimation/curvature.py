@@ -52,10 +52,8 @@ def curvature(candidate: Candidate, free: Mask, *, precise: bool) -> Work[Curvat
     def differences(sign: int) -> Work[Matrix]:
         reached = yield [gradient_job(problem, point + sign * step) for step in steps]
         slopes = np.array([own.solution.gradient[free] - gradient for own in reached])
-        rows, is_own = (
-            slopes[direction] / (sign * STEP),
-            dense[:, None] | (levels[:, None] == levels),
-        )
+        rows = slopes[direction] / (sign * STEP)
+        is_own = dense[:, None] | (levels[:, None] == levels)
         return np.where(is_own, rows, np.where(dense, rows.T, 0.0))
 
     if not free.any():

@@ -30,7 +30,8 @@ def decode_observations(
 def decode_rows(model: HMM, rows: Rows) -> Work[Decoded]:
     """Viterbi's path and the state probabilities. The rows may hold more lags than `model` has."""
     ((value, path, probabilities),) = yield from passed_over(compiled.decode, model, rows)
-    return Decoded(float(value), path.ravel()[: len(rows)].copy(), by_row(probabilities, len(rows)))
+    states = path.ravel()[: len(rows)].astype(int)
+    return Decoded(float(value), states, by_row(probabilities, len(rows)))
 
 
 def sample_paths(model: HMM, rows: Rows, seeds: list[int]) -> Work[Int[np.ndarray, "draws rows"]]:
@@ -55,8 +56,8 @@ def passed_over(
 
 
 def by_row(blocks: Float[np.ndarray, "blocks states rows ..."], n_rows: int) -> np.ndarray:
-    used = blocks[: -(-n_rows // blocks.shape[2])]
-    return used.swapaxes(0, 1).reshape(blocks.shape[1], -1, *blocks.shape[3:])[:, :n_rows].copy()
+    used = blocks[: -(-n_rows // blocks.shape[2])].swapaxes(0, 1).copy()
+    return used.reshape(len(used), -1, *blocks.shape[3:])[:, :n_rows]
 
 
 def best_matching(overlap: Float[np.ndarray, "these those"]) -> tuple[Permutation, Permutation]:

@@ -18,6 +18,7 @@ from arhmm_jax.data.layout import WORKING_BYTES, Layout, Shape
 from arhmm_jax.data.rows import RESIDENT_ROWS
 from arhmm_jax.estimation.work import Program
 from arhmm_jax.model.encoded import Encoded
+from arhmm_jax.recursions.rows import Depth
 
 # These make the programs a third or more faster on a CPU. The older code generator, which JAX 0.11
 # dropped, also halves the time to compile. The newer one must not be given wider vectors: it then
@@ -77,7 +78,7 @@ def alone(program: Program) -> Callable[[Encoded, Any], Any]:
 
 
 @lru_cache
-def side_by_side(program: Program, shallow: bool) -> Callable[..., Any]:
+def side_by_side(program: Program, depth: Depth) -> Callable[..., Any]:
     """A function of `(blocks, lags_needed, arguments, taken)`, each stacked over the lanes, then of
     the number of blocks in use and of `quorum`.
 
@@ -92,7 +93,7 @@ def side_by_side(program: Program, shallow: bool) -> Callable[..., Any]:
             busy = unfinished & taken
             return busy & (jax.lax.psum(busy.astype(int), "lanes") > quorum)
 
-        data = Encoded(blocks, lags_needed, n_used, shallow)
+        data = Encoded(blocks, lags_needed, n_used, depth)
         return program.function(data, arguments, program.option, go_on)
 
     mesh = Mesh(np.array(jax.local_devices()), ("devices",))

@@ -95,7 +95,7 @@ def _calls(jobs: list[Job], n_climbs: int) -> Iterator[tuple[list[int], Launch]]
 def _alone(job: Job, layout: Layout) -> Launch:
     # The blocks are made here, before threads could each make their own.
     blocks, program = job.rows.kept_in_blocks(layout, on_device=True), hardware.alone(job.program)
-    data = Encoded(blocks, job.lags_needed, layout.n_used(len(job.rows)), layout.shallow)
+    data = Encoded(blocks, job.lags_needed, layout.n_used(len(job.rows)), layout.depth)
 
     def launch() -> Collect:
         with jax.enable_x64(True):
@@ -110,7 +110,7 @@ def _side_by_side(jobs: list[Job], lanes: Lanes) -> Collect:
     quorum = len(jobs) // jax.local_device_count() // 2 if lanes.pauses else 0
     n_used = lanes.layout.n_used(len(jobs[0].rows))
     with jax.enable_x64(True):
-        program = hardware.side_by_side(jobs[0].program, lanes.layout.shallow)
+        program = hardware.side_by_side(jobs[0].program, lanes.layout.depth)
         leaves, structure = jax.tree.flatten(program(stacked, n_used, quorum))
 
     def collect() -> list[Any]:

@@ -76,10 +76,8 @@ def _root(candidate: Candidate, found: Curvature) -> tuple[Matrix, int]:
     likelihood need not be concave at a bound, and there such coordinates move on their own.
     """
     problem, free = candidate.problem, found.free
-    on_bound, at_lower = (
-        ~candidate.interior[free],
-        (candidate.point <= problem.bounds[0] + 1e-9)[free],
-    )
+    on_bound = ~candidate.interior[free]
+    at_lower = (candidate.point <= problem.bounds[0] + 1e-9)[free]
     pressure = on_bound * np.maximum(np.where(at_lower, found.gradient, -found.gradient), 0)
     # A spread that a floor holds is no better known for being pressed against it.
     pressure *= problem.slots.of_kind(Coefficients)[free]

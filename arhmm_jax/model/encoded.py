@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Bool, Float, Int, Int8
 
 from arhmm_jax.recursions.passes import Timeline
+from arhmm_jax.recursions.rows import Depth
 
 LagsNeeded = dict[str, Int8[Any, " states"]]
 """For each response and state, how many lags a row must have to be scored."""
@@ -73,7 +74,7 @@ class Encoded(eqx.Module):
         blocks: The rows.
         lags_needed: Which of them are scored.
         n_used: The number of blocks that hold data, where the rest are to be skipped.
-        shallow: Whether the recursions run in small sequential depth, as a GPU needs.
+        depth: What the recursions do in sequence.
         precision: The precision that was asked for.
         columns: What the designs were made for: `HMM.design_columns`.
     """
@@ -81,13 +82,13 @@ class Encoded(eqx.Module):
     blocks: Blocks
     lags_needed: LagsNeeded
     n_used: Int[Any, ""] | None = None
-    shallow: bool = eqx.field(default=False, static=True)
+    depth: Depth = eqx.field(default=Depth.ROWS, static=True)
     precision: str = eqx.field(default="float64", static=True)
     columns: tuple[Any, ...] = eqx.field(default=(), static=True)
 
     @property
     def timeline(self) -> Timeline:
-        return Timeline(self.blocks.restart, self.n_used, self.shallow)
+        return Timeline(self.blocks.restart, self.n_used, self.depth)
 
     @property
     def dtype(self) -> jnp.dtype:

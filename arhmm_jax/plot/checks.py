@@ -1,6 +1,6 @@
 """Whether the model fits: its residuals, and its simulations beside the data."""
 
-from itertools import cycle
+from itertools import chain, cycle
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -19,7 +19,8 @@ from arhmm_jax.results.simulation import moves_in
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-N_QUANTILES, N_LAGS, MOST_ROWS = 400, 20, 2000
+N_QUANTILES, N_LAGS = 400, 20
+MOST_ROWS, FEW_ROWS = 2000, 100_000
 GREYS = ["0.1", "0.5"]
 """Colours belong to the states."""
 
@@ -129,13 +130,16 @@ def simulated(
     """The longest segment, of all or of one `track`, and simulations of it, side by side at one
     scale. All are drawn from their steps and turns, of which there are at most 2,000."""
     whole = require_fit(fit).read(tracks)
-    responses = fit.read(whole.frame.iloc[longest_segment(whole, track, MOST_ROWS)])
-    if moves_in(fit.model, responses.values) is None:
+    rows = longest_segment(whole, track, MOST_ROWS)
+    if moves_in(fit.model, whole.values) is None:
         raise InputError("The model has neither step and angle nor a random walk, so no tracks.")
-    parts = replicates(
-        fit.model, responses, whole_number("n_replicates", n_replicates, 1, 20), seed
-    )
-    every = [responses.observations, *(own for part in parts for own in part)]
+    # Few rows are simulated whole, with the program that `check` compiles.
+    is_short = len(whole.segments) <= FEW_ROWS
+    responses = whole if is_short else fit.read(whole.frame.iloc[rows])
+    shown = whole.in_users_order(np.arange(len(whole.segments)))[rows] if is_short else np.s_[:]
+    count = whole_number("n_replicates", n_replicates, 1, 20)
+    drawn = chain.from_iterable(replicates(fit.model, responses, count, seed))
+    every = [own.at(shown) for own in (responses.observations, *drawn)]
     ways = [
         geometry.positions(np.asarray(moves_in(fit.model, own.values)), own.first) for own in every
     ]

@@ -35,11 +35,9 @@ def forecast(
     responses = require_fit(fit).read(tracks)
     rows = chosen_rows(responses, track)
     frame = responses.frame.iloc[rows[responses.segments[rows] == responses.segments[rows[-1]]]]
-    table, recent, ax = (
-        fit.forecast(steps, frame, **options),
-        frame.tail(3 * steps),
-        given_or_new(ax),
-    )
+    table = fit.forecast(steps, frame, **options)
+    recent = frame.tail(3 * steps)
+    ax = given_or_new(ax)
     choices = ["position"] * ("radius" in table) + [
         r for r in fit.model.responses if f"{r}_lower" in table
     ]

@@ -65,10 +65,8 @@ def probabilities(
     table = table.drop(columns="state")
     if len(table) > MOST_POINTS:
         table = table.groupby(_bins(len(table))).mean()
-    labels, colours = (
-        [f"state {j}" for j in range(fit.model.n_states)],
-        state_colours(fit.model.n_states),
-    )
+    labels = [f"state {j}" for j in range(fit.model.n_states)]
+    colours = state_colours(fit.model.n_states)
     ax.stackplot(
         table[x_name],
         table.drop(columns=x_name).T,

@@ -13,6 +13,9 @@ from arhmm_jax.linalg import Values, outer_sums
 
 T = TypeVar("T")
 
+CHUNK_ROWS = 7
+"""So many rows' probabilities are multiplied without rescaling."""
+
 
 class Arithmetic(NamedTuple):
     """Operations on a representation of probabilities.
@@ -90,11 +93,12 @@ MAX = LOG._replace(total=_max)
 def scaling_threshold(dtype: DTypeLike) -> float:
     """The transition probability above which `SCALED` equals `LOG`, whatever the densities.
 
-    With every transition probability above ε, each state has a prior of at least ε in each row.
-    What underflows is then below tiny / ε of the row's total, and no later row can raise its share
-    by more than 1 / ε. The threshold, 4e-39 in float64, leaves room for squares of these.
+    With every transition probability above ε, each state has a prior of at least ε in each row, so
+    a chunk's total is at least ε⁷. What underflows is then below tiny / ε⁷ of it, and no later row
+    can raise its share by more than 1 / ε. The threshold, 3e-37 in float64, keeps that to rounding.
     """
-    return float(jnp.finfo(dtype).tiny) ** (1 / 8)
+    info = jnp.finfo(dtype)
+    return (float(info.tiny) / float(info.eps)) ** (1 / (CHUNK_ROWS + 1))
 
 
 def in_fastest_exact_arithmetic(run: Callable[[Arithmetic], T], log_tpm: Float[Array, "..."]) -> T:

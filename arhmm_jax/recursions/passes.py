@@ -1,15 +1,16 @@
 """Whole passes through the data: the log-likelihood, smoothing, and paths of states."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
-from arhmm_jax.recursions.arithmetic import MAX, Arithmetic, in_fastest_exact_arithmetic
+from arhmm_jax.recursions.arithmetic import MAX, SCALED, Arithmetic, in_fastest_exact_arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
+from arhmm_jax.recursions.rows import Depth
 from arhmm_jax.recursions.sweeps import (
     Filter,
     Smoothed,
@@ -31,11 +32,11 @@ Tpms = Float[Array, "states states"] | Float[Array, "blocks states states rows"]
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Timeline:
-    """Where segments start, how many blocks are in use, and whether to run in small depth."""
+    """Where segments start, how many blocks are in use, and what is done in sequence."""
 
     restart: Bool[Array, "blocks rows"]
     n_used: Int[Array, ""] | None
-    shallow: bool = field(metadata={"static": True})
+    depth: Depth = field(metadata={"static": True})
 
 
 class Forward(NamedTuple):
@@ -62,7 +63,7 @@ def forward(
     """Filter all blocks, each of which is its log-weights or gives them through `log_weights`."""
 
     def step(carry: Filter, tpm: Tpm, restart: Array, block: Any) -> tuple[Filter, Array]:
-        return sweep_forward(arithmetic, tpm, carry, log_weights(block), restart, timeline.shallow)
+        return sweep_forward(arithmetic, tpm, carry, log_weights(block), restart, timeline.depth)
 
     start = Filter.start(arithmetic, log_tpm.shape[1], log_tpm.dtype)
     end, befores = _scan(step, start, log_tpm, timeline, blocks)
@@ -99,7 +100,7 @@ def backward(
     def step(carry: tuple[Smoother, T], tpm: Tpm, restart: Array, block: Any) -> tuple[Any, Any]:
         befores, own = block
         smoother, smoothed = sweep_backward(
-            past.arithmetic, tpm, carry[0], befores, restart, timeline.shallow
+            past.arithmetic, tpm, carry[0], befores, restart, timeline.depth
         )
         totals, output = visit(carry[1], own, smoothed)
         return (smoother, totals), output
@@ -143,10 +144,11 @@ def sample_path(past: Forward, key: PRNGKeyArray) -> Path:
 
 def _traced_back(past: Forward, last: Array, log_weights: Callable[[Array, Array], Array]) -> Path:
     def step(state: Array, tpm: Tpm, restart: Array, block: Any) -> tuple[Array, Array]:
-        return trace_back(tpm, state, log_weights(*block), restart, past.timeline.shallow)
+        return trace_back(tpm, state, log_weights(*block), restart, past.timeline.depth)
 
     blocks = past.befores, jnp.arange(len(past.befores))
-    return _scan(step, jnp.argmax(last), past.log_tpm, past.timeline, blocks, reverse=True)[1]
+    state = jnp.argmax(last).astype(jnp.int32)
+    return _scan(step, state, past.log_tpm, past.timeline, blocks, reverse=True)[1]
 
 
 @jax.custom_jvp
@@ -154,7 +156,10 @@ def log_marginal(log_tpm: Tpms, timeline: Timeline, log_weights: PerState) -> Fl
     """The log of the sum, over all sequences of states, of the product of their weights."""
 
     def run(arithmetic: Arithmetic) -> Float[Array, ""]:
-        return forward(arithmetic, log_tpm, timeline, log_weights).log_likelihood
+        # Chunks alone give the value, at the cube of the states. A CPU smooths faster without them.
+        pays = timeline.depth is Depth.ROWS and arithmetic is SCALED and log_tpm.shape[1] <= 4
+        own = replace(timeline, depth=Depth.CHUNKS) if pays else timeline
+        return forward(arithmetic, log_tpm, own, log_weights).log_likelihood
 
     return in_fastest_exact_arithmetic(run, log_tpm)
 

@@ -1,88 +1,122 @@
-"""A loop over the rows of a block: one by one, or in small sequential depth for a GPU.
+"""A loop over the rows of a block, in as few sequential steps as suit the hardware.
 
-A GPU spends microseconds on each step of a loop, however little the step does. So the rows are cut
-into short chunks. All chunks at once find the map from the carry that enters them to the carry that
-leaves. An associative scan composes those maps, which gives each chunk its true first carry, and
-all chunks at once then run the ordinary step.
+A step of a loop costs a CPU some 15 nanoseconds and a GPU microseconds, however little it does. So
+the rows can be cut into short chunks. All chunks at once find the map from the carry that enters
+them to the carry that leaves. Composing those maps gives each chunk its true first carry, and all
+chunks at once then run the ordinary step.
 """
 
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree, Shaped
 
-from arhmm_jax.recursions.arithmetic import Arithmetic
-
-CHUNK_ROWS = 14
-"""A block's length must be a multiple of this."""
+from arhmm_jax.recursions.arithmetic import CHUNK_ROWS, Arithmetic
 
 Step = Callable[[Array, Any], Array]
 Images = Shaped[Array, "*carry basis chunks"]
+
+
+class Depth(Enum):
+    """What is done in sequence: each row, each chunk, or each level of a tree of chunks."""
+
+    ROWS = auto()
+    CHUNKS = auto()
+    TREE = auto()
 
 
 class Maps(NamedTuple):
     """Maps from carries to carries, each held as the images of the carries in `basis`.
 
     `extend(images, row)` follows a map by one more row, and `compose(first, second)` by a map.
+    `rescale` keeps images from underflowing, where their scale does not matter.
     """
 
     basis: Shaped[Array, "*carry basis"]
     extend: Step
     compose: Callable[[Images, Images], Images]
+    rescale: Callable[[Images], Images] = lambda images: images
 
     @staticmethod
     def linear(arithmetic: Arithmetic, move: Step, like: Array) -> "Maps":
-        """For a `move` that is linear in a vector `like` this, whose scale does not matter."""
-
-        def rescale(images: Images) -> Images:
-            return arithmetic.divide(images, arithmetic.total(arithmetic.total(images)))
+        """For a `move` that is linear in a vector `like` this."""
 
         def compose(first: Images, second: Images) -> Images:
             terms = arithmetic.times(first[:, None], second.swapaxes(0, 1)[:, :, None])
-            return rescale(arithmetic.total(terms))
+            return arithmetic.total(terms)
 
         basis = jnp.where(jnp.eye(len(like), dtype=bool), arithmetic.one, arithmetic.zero)
-        return Maps(basis.astype(like.dtype), lambda x, row: rescale(move(x, row)), compose)
+        return Maps(basis.astype(like.dtype), move, compose)
+
+    @staticmethod
+    def projective(arithmetic: Arithmetic, move: Step, like: Array) -> "Maps":
+        """The same, for a vector whose scale does not matter."""
+
+        def rescale(images: Images) -> Images:
+            size = arithmetic.total(arithmetic.total(jax.lax.stop_gradient(images)))
+            return arithmetic.divide(images, size)
+
+        return Maps.linear(arithmetic, move, like)._replace(rescale=rescale)
 
     @staticmethod
     def between_states(step: Step, n_states: int) -> "Maps":
         """For a `step` from one state to another."""
+        return Maps(jnp.arange(n_states, dtype=jnp.int32), step, lambda a, b: picked(b[:, None], a))
 
-        def compose(first: Images, second: Images) -> Images:
-            return jnp.take_along_axis(second, first, axis=0, mode="promise_in_bounds")
 
-        return Maps(jnp.arange(n_states), step, compose)
+class Scanned(NamedTuple):
+    """The last carry, and the carry that each row received. With chunks, also the carry that
+    entered each, and what its map made of that."""
+
+    last: Array
+    received: Shaped[Array, "*carry rows"]
+    chunks: tuple[Images, Images] | None = None
+
+
+def picked(choices: Array, index: Array) -> Array:
+    """`choices[index]` along the first axis, with the other axes broadcast. Unlike a gather, XLA
+    vectorises this."""
+    first, *others = jnp.unstack(choices)
+    found = jnp.broadcast_to(first, jnp.broadcast_shapes(first.shape, index.shape))
+    for number, own in enumerate(others, 1):
+        found = jnp.where(index == number, own, found)
+    return found
 
 
 def scan_rows(
-    step: Step, carry: Array, rows: PyTree[Array], maps: Maps | None, *, reverse: bool = False
-) -> tuple[Array, Shaped[Array, "*carry rows"]]:
-    """Apply `step` along the last axis of `rows`, in small depth if `maps` are given.
+    step: Step, carry: Array, rows: PyTree[Array], maps: Maps, depth: Depth, reverse: bool = False
+) -> Scanned:
+    """Apply `step` along the last axis of `rows`, whose length is a multiple of `CHUNK_ROWS`.
 
-    Returns the last carry, and the carry that each row received. `step` must broadcast over extra
-    last axes of both its arguments.
+    `step` must broadcast over extra last axes of both its arguments.
     """
-    if maps is None:
-        by_row = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), rows)
-        last, received = jax.lax.scan(lambda c, r: (step(c, r), c), carry, by_row, reverse=reverse)
+
+    def scanned(step: Step, carry: Array, inputs: PyTree[Array]) -> tuple[Array, Array]:
+        by_step = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), inputs)
+        last, received = jax.lax.scan(lambda c, x: (step(c, x), c), carry, by_step, reverse=reverse)
         return last, jnp.moveaxis(received, 0, -1)
 
-    def in_order(x: Array) -> Array:
-        return jnp.flip(x, -1) if reverse else x
+    if depth is Depth.ROWS:
+        return Scanned(*scanned(step, carry, rows))
 
-    def in_chunks(x: Array) -> Shaped[Array, "chunk_rows *row 1 chunks"]:
-        return jnp.moveaxis(in_order(x).reshape(*x.shape[:-1], 1, -1, CHUNK_ROWS), -1, 0)
+    def joined(first: Images, second: Images) -> Images:
+        return maps.rescale(maps.compose(first, second))
 
-    chunks = jax.tree.map(in_chunks, rows)
-    n_chunks = jax.tree.leaves(chunks)[0].shape[-1]
+    chunks = jax.tree.map(lambda x: x.reshape(*x.shape[:-1], 1, -1, CHUNK_ROWS), rows)
+    n_chunks, first = jax.tree.leaves(chunks)[0].shape[-2], carry[..., None, None]
     identity = jnp.broadcast_to(maps.basis[..., None], (*maps.basis.shape, n_chunks))
-    own, _ = jax.lax.scan(lambda images, row: (maps.extend(images, row), None), identity, chunks)
-    so_far = jax.lax.associative_scan(maps.compose, own, axis=own.ndim - 1)
-    first = carry[..., None, None]
-    firsts = jnp.concatenate([first, maps.compose(first, so_far)[..., :-1]], axis=-1)
-    _, left = jax.lax.scan(lambda c, r: (step(c, r),) * 2, firsts, chunks)
-    # A chunk's first carry is right only up to its scale, so rows get what the row before left.
-    left = jnp.moveaxis(left, 0, -1).reshape(*carry.shape, -1)
-    return left[..., -1], in_order(jnp.concatenate([carry[..., None], left[..., :-1]], axis=-1))
+    own = scanned(maps.extend, identity, chunks)[0]
+    if depth is Depth.CHUNKS:
+        last, entering = scanned(joined, first, maps.rescale(own)[..., None, :])
+        entering = entering[..., 0, :]
+    else:
+        so_far = jax.lax.associative_scan(joined, maps.rescale(own), reverse, own.ndim - 1)
+        leaving = joined(first, so_far)
+        last = leaving[..., :1] if reverse else leaving[..., -1:]
+        parts = [leaving[..., 1:], first] if reverse else [first, leaving[..., :-1]]
+        entering = jnp.concatenate(parts, axis=-1)
+    received = scanned(step, entering, chunks)[1].reshape(*carry.shape, -1)
+    return Scanned(last[..., 0, 0], received, (entering, maps.compose(entering, own)))

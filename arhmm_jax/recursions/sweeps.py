@@ -5,8 +5,7 @@ of j where `restart[t]` marks the first row of a segment. No transition leads in
 `log_tpm` is one matrix, or has a last axis with the matrix that leads into each row.
 
 XLA's CPU back end compiles a loop to native code only while its body is small, so each loop here
-holds one product of a vector and a matrix. All else is done for the whole block at once. With
-`shallow`, the loops run in small sequential depth.
+holds one product of a vector and a matrix. All else is done for the whole block at once.
 """
 
 from collections.abc import Callable
@@ -17,8 +16,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from arhmm_jax.recursions.arithmetic import MAX, Arithmetic
-from arhmm_jax.recursions.rows import Maps, scan_rows
+from arhmm_jax.recursions.arithmetic import CHUNK_ROWS, MAX, Arithmetic
+from arhmm_jax.recursions.rows import Depth, Maps, picked, scan_rows
 
 Vector = Float[Array, " states"]
 Matrix = Float[Array, "states states"]
@@ -89,7 +88,7 @@ def sweep_forward(
     carry: Filter,
     log_weights: Float[Array, "states rows"],
     restart: Bool[Array, " rows"],
-    shallow: bool,
+    depth: Depth,
 ) -> tuple[Filter, Float[Array, "states rows"]]:
     """Filter a block. Also returns, for each row, the forward variable of the row before it."""
     tpms, matrix = _by_row(arithmetic.from_log(log_tpm))
@@ -103,12 +102,15 @@ def sweep_forward(
     def step(before: Vector, row: tuple[Vector, Array, Any]) -> Vector:
         return move(before, (arithmetic.divide(row[0], arithmetic.total(before)), *row[1:]))
 
-    maps = Maps.linear(arithmetic, move, carry.forward) if shallow else None
-    forward, befores = scan_rows(step, carry.forward, (weights, restart, tpms), maps)
-    # One logarithm serves seven rows, whose product `scaling_threshold` keeps from underflowing.
-    scales = reduce(arithmetic.times, jnp.split(arithmetic.total(befores), 7))
-    log_scale = jnp.sum(arithmetic.to_log(scales)) + jnp.sum(shift)
-    return Filter(forward, carry.log_scale + log_scale), befores
+    maps, total = Maps.projective(arithmetic, move, carry.forward), arithmetic.total
+    last, befores, chunks = scan_rows(step, carry.forward, (weights, restart, tpms), maps, depth)
+    if chunks is None:
+        growth = reduce(arithmetic.times, jnp.split(total(befores), CHUNK_ROWS))
+    else:
+        growth = arithmetic.divide(total(chunks[1]), total(chunks[0]))
+        last = arithmetic.divide(last, total(last))
+    log_scale = jnp.sum(arithmetic.to_log(growth)) + jnp.sum(shift)
+    return Filter(last, carry.log_scale + log_scale), befores
 
 
 def priors_of(
@@ -125,7 +127,7 @@ def sweep_backward(
     carry: Smoother,
     befores: Float[Array, "states rows"],
     restart: Bool[Array, " rows"],
-    shallow: bool,
+    depth: Depth,
 ) -> tuple[Smoother, Smoothed]:
     """Smooth a block.
 
@@ -140,9 +142,9 @@ def sweep_backward(
     def step(now: Vector, row: tuple[Vector, Vector, Array, Any]) -> Vector:
         return times(row[0], _propagate(arithmetic, times(now, row[1]), matrix(row[3]), row[2]))
 
-    maps = Maps.linear(arithmetic, step, carry.smoothed) if shallow else None
+    maps = Maps.linear(arithmetic, step, carry.smoothed)
     rows = befores, inverse_priors, restart, tpms
-    smoothed, nows = scan_rows(step, carry.smoothed, rows, maps, reverse=True)
+    smoothed, nows, _ = scan_rows(step, carry.smoothed, rows, maps, depth, reverse=True)
     ratios = jnp.where(restart, arithmetic.zero, times(nows, inverse_priors))
     states = arithmetic.to_probability(nows)
     if tpms is not None:
@@ -159,16 +161,17 @@ def trace_back(
     state: Int[Array, ""],
     befores: Float[Array, "states rows"],
     restart: Bool[Array, " rows"],
-    shallow: bool,
+    depth: Depth,
 ) -> tuple[Int[Array, ""], Int[Array, " rows"]]:
     """Follow the best predecessors through a block of log-weights, from its last `state`."""
+    n_states = len(log_tpm)
+    ways = befores[:, None] + jnp.where(restart, 0.0, log_tpm.reshape(n_states, n_states, -1))
+    (best, *others), predecessors = jnp.unstack(ways), jnp.zeros(befores.shape, jnp.int32)
+    for number, way in enumerate(others, 1):
+        predecessors, best = jnp.where(way > best, number, predecessors), jnp.maximum(way, best)
 
-    def step(now: Array, row: tuple[Vector, Array, Any]) -> Array:
-        if row[2] is None:
-            into = log_tpm[:, now]
-        else:
-            into = jnp.take_along_axis(row[2], now[None, None], 1, mode="promise_in_bounds")[:, 0]
-        return jnp.argmax(row[0] + jnp.where(row[1], 0.0, into), axis=0)
+    def step(now: Array, predecessors: Array) -> Array:
+        return picked(predecessors, now)
 
-    maps = Maps.between_states(step, len(log_tpm)) if shallow else None
-    return scan_rows(step, state, (befores, restart, _by_row(log_tpm)[0]), maps, reverse=True)
+    maps = Maps.between_states(step, n_states)
+    return scan_rows(step, state, predecessors, maps, depth, reverse=True)[:2]

@@ -69,10 +69,8 @@ def lasso_path(fit: Fit) -> Picture | None:
 def effects(fit: Fit) -> Picture | None:
     panels: list[Panel] = []
     for regression in fit.model.regressions:
-        uses, whats = (
-            Uses.of(regression),
-            [regression.target] if regression.part else ["tpm", "stationary"],
-        )
+        uses = Uses.of(regression)
+        whats = [regression.target] if regression.part else ["tpm", "stationary"]
         names = dict.fromkeys(uses.plain + uses.categories)
         panels += [partial(plot.effect, fit, what, name) for name in names for what in whats]
     caption = "Each covariate's effect with 95% bands, the others at typical values."

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from typing import Any
 
@@ -25,7 +25,7 @@ N_REPLICATES = 39
 def report(fit: Fit, path: Where, *, title: str = "Behavioural states") -> None:
     """Write a page of HTML that needs no other file: what was done to the data, the model, its
     estimates, the choice of orders, plots, and what the checks say. The tracks are on its map."""
-    write_whole(path, page(require_fit(fit), title, overview(fit)))
+    write_whole(path, page(require_fit(fit), title)[0])
 
 
 def overview(fit: Fit) -> dict[str, Picture | None]:
@@ -37,7 +37,8 @@ def overview(fit: Fit) -> dict[str, Picture | None]:
     }
 
 
-def page(fit: Fit, title: str, pictures: Mapping[str, Picture | None]) -> str:
+def page(fit: Fit, title: str) -> tuple[str, dict[str, Picture | None]]:
+    """The HTML, and the pictures of its `overview`."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -45,34 +46,38 @@ def page(fit: Fit, title: str, pictures: Mapping[str, Picture | None]) -> str:
     )
     environment.filters |= {"cell": _cell, "base64": lambda data: base64.b64encode(data).decode()}
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    model = fit.model
-    return template.render(
+    summary = fit.summary()
+    with ThreadPoolExecutor(1) as background:  # The checks compile while the pictures are drawn.
+        checks = background.submit(_checks, fit)
+        pictures, states = overview(fit), list(figures.states(fit))
+        found = checks.result()
+    html = template.render(
         title=title,
         fit=fit,
         preparation=fit.tracks.attrs.get("preparation", {}).get("summary", "").splitlines(),
         model=_described(fit),
-        summary=fit.summary(),
-        smooths=fit.smooths if model.is_penalised else None,
+        summary=summary,
+        smooths=fit.smooths if fit.model.is_penalised else None,
         candidates=fit.candidates if isinstance(fit, Selection) else None,
         n_candidates=N_CANDIDATES,
         pictures=pictures,
-        states=list(figures.states(fit)),
-        **_checks(fit),
+        states=states,
+        findings=reading.findings(*found, fit.observations.first) if found else [],
+        checks=list(figures.checks(fit, *found)) if found else [],
     )
+    return html, pictures
 
 
-def _checks(fit: Fit) -> dict[str, Any]:
+def _checks(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame | None] | None:
+    """The residuals in the order of the observations, and `fit.check`, where the model has them."""
     model = fit.model
     if not math.isfinite(fit.loglik) or not all(map(figures.has_distribution, model.families)):
-        return {"findings": [], "checks": []}
-    residuals, checked = fit.residuals().iloc[fit.read().source], None
+        return None
+    residuals = fit.residuals().iloc[fit.read().source]
     is_circular = {*Uses.of(*model.regressions).names} & {*response_columns(model)}
-    if not is_circular and not all(isinstance(family, Categorical) for family in model.families):
-        checked = fit.check(n_replicates=N_REPLICATES)
-    return {
-        "findings": reading.findings(residuals, fit.observations.first, checked),
-        "checks": list(figures.checks(fit, residuals, checked)),
-    }
+    if is_circular or all(isinstance(family, Categorical) for family in model.families):
+        return residuals, None
+    return residuals, fit.check(n_replicates=N_REPLICATES)
 
 
 def _described(fit: Fit) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Finding(NamedTuple):
 
 
 def findings(
-    residuals: pd.DataFrame, first: np.ndarray, checked: pd.DataFrame | None
+    residuals: pd.DataFrame, checked: pd.DataFrame | None, first: np.ndarray
 ) -> list[Finding]:
     """`residuals` are in the order of the observations."""
     found = []

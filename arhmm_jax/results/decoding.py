@@ -30,7 +30,7 @@ def decode(model: HMM, tracks: Any) -> pd.DataFrame:
 
 def decoded_table(model: HMM, responses: Responses) -> pd.DataFrame:
     decoded = run(decode_observations(model, responses.observations))
-    table = pd.DataFrame(decoded_columns(decoded, responses), index=responses.frame.index)
+    table = pd.DataFrame(decoded_columns(decoded, responses), responses.frame.index, copy=False)
     if responses.notes:
         table.attrs["notes"] = responses.notes
     return table

@@ -1,5 +1,6 @@
 """Forecasts. The states' probabilities are exact, and the rest comes from simulated futures."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -9,9 +10,11 @@ import pandas as pd
 from arhmm_jax.data import geometry
 from arhmm_jax.data.future import extended
 from arhmm_jax.data.responses import Responses, read_responses
+from arhmm_jax.data.slices import on_all_cores
 from arhmm_jax.errors import whole_number
 from arhmm_jax.estimation.decoding import decode_observations
 from arhmm_jax.estimation.running import run
+from arhmm_jax.model.encoded import Design
 from arhmm_jax.model.families.angles import Angle
 from arhmm_jax.model.families.categorical import Categorical
 from arhmm_jax.model.families.random_walk import RandomWalk
@@ -19,9 +22,10 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import replaced
 from arhmm_jax.model.sampling import Setting
 from arhmm_jax.results.intervals import checked_level
-from arhmm_jax.results.simulation import draw_many, moves_in
+from arhmm_jax.results.simulation import Draws, draw_many, moves_in
 
 MAX_STEPS, MAX_DRAWN = 10_000, 20_000_000
+SEQUENCE_ROWS = 2000
 
 Columns = dict[str, Any]
 
@@ -37,7 +41,7 @@ def forecast(
 ) -> pd.DataFrame:
     steps, level = whole_number("steps", steps, 1, MAX_STEPS), checked_level(level)
     n_draws = whole_number("n_draws", n_draws, 100, MAX_DRAWN // steps)
-    random = np.random.default_rng(whole_number("seed", seed, 0))
+    whole_number("seed", seed, 0)
     table, interval = extended(model, responses, steps, covariates)
     observations = read_responses(model, table)[1].observations
     probabilities = run(decode_observations(model, observations)).probabilities
@@ -46,28 +50,22 @@ def forecast(
     has_fixes = {"x", "y"} <= {*table.columns}
     fixes = table[["x", "y"]].to_numpy(float, na_value=np.nan) if has_fixes else None
     surface = geometry.surface_of(responses.frame) if has_fixes else geometry.PLANE
-    is_observed, found = table["is_observed"].to_numpy(), []
-    for start, origin in zip(starts, origins, strict=True):
-        past = {response: x[start:origin] for response, x in observations.values.items()}
-        lags = {
-            r: _lags(past[r], f.reach, isinstance(f, RandomWalk))
-            for r, f in model.emissions.items()
-        }
-        designs = jax.tree.map(
-            lambda x, at=origin: x[..., at : at + steps], dict(observations.designs)
-        )
-        setting = Setting(np.arange(steps) == 0, designs, {name: [] for name in designs}, lags)
-        values = model.values | {"initial": probabilities[:, origin]}
-        own = replaced(model, values=values, initial_rule="given")
-        draws = draw_many(own, setting, int(random.integers(2**62)), steps, range(n_draws))[1]
-        columns = _responses(model, draws, level)
-        if fixes is not None and (moves := moves_in(model, draws)) is not None:
-            known = fixes[start : origin + is_observed[origin]]
-            columns |= _positions(
-                surface, known, None if is_observed[origin] else past, moves, random, level
-            )
-        found.append(columns)
+    is_observed = table["is_observed"].to_numpy()
 
+    def of_track(number: int) -> Columns:
+        start, origin = starts[number], origins[number]
+        random = np.random.default_rng([seed, number])
+        past = observations.at(np.s_[start:origin]).values
+        designs = observations.at(np.s_[origin : origin + steps]).designs
+        draws = _futures(model, probabilities[:, origin], past, designs, steps, n_draws, random)
+        columns = _responses(model, draws, level)
+        if fixes is None or (moves := moves_in(model, draws)) is None:
+            return columns
+        known = fixes[start : origin + is_observed[origin]]
+        pending = None if is_observed[origin] else past
+        return columns | _positions(surface, known, pending, moves, random, level)
+
+    found = on_all_cores(of_track, range(len(starts)), len(starts) * steps * n_draws)
     rows = (origins[:, None] + np.arange(steps)).ravel()
     leading: Columns = {} if responses.track is None else {"id": table[responses.track].array[rows]}
     leading["horizon"] = np.tile(np.arange(1, steps + 1), len(origins))
@@ -79,11 +77,35 @@ def forecast(
     )
 
 
+def _futures(
+    model: HMM,
+    initial: np.ndarray,
+    past: Draws,
+    designs: Mapping[str, Design],
+    steps: int,
+    n_draws: int,
+    random: np.random.Generator,
+) -> Draws:
+    """Each response by draw and step. The futures are the segments of a few long simulations."""
+    count = max(SEQUENCE_ROWS // steps, 1)
+    lags = {
+        response: np.tile(_lags(past[response], f.reach, isinstance(f, RandomWalk)), (count, 1))
+        for response, f in model.emissions.items()
+    }
+    restart = np.tile(np.arange(steps) == 0, count)
+    repeated = jax.tree.map(lambda x: np.tile(x, count), dict(designs))
+    setting = Setting(restart, repeated, {name: [] for name in designs}, lags)
+    own = replaced(model, values=model.values | {"initial": initial}, initial_rule="given")
+    seed, numbers = int(random.integers(2**62)), range(-(-n_draws // count))
+    draws = draw_many(own, setting, seed, count * steps, numbers)[1]
+    return {response: x.reshape(-1, steps)[:n_draws] for response, x in draws.items()}
+
+
 def _lags(past: np.ndarray, reach: int, is_move: bool) -> np.ndarray:
     """The most recent first. A walk is forecast in axes along its last move."""
     lags = np.full(reach, np.nan, past.dtype)
     lags[: len(past)] = past[::-1][:reach]
-    return (np.abs(lags) + 0j if is_move else lags)[None]
+    return np.abs(lags) + 0j if is_move else lags
 
 
 def _responses(model: HMM, draws: dict[str, np.ndarray], level: float) -> Columns:

@@ -6,20 +6,23 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+from jaxtyping import Array
 
 from arhmm_jax.data import geometry, layout
 from arhmm_jax.data.capacity import rounded_up
 from arhmm_jax.data.scenario import Scenario
+from arhmm_jax.data.slices import on_all_cores
 from arhmm_jax.errors import InputError, whole_number
 from arhmm_jax.estimation.lanes import COMPILER_OPTIONS
 from arhmm_jax.model.families.random_walk import RandomWalk
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import replaced
 from arhmm_jax.model.sampling import Setting, draw
+from arhmm_jax.recursions.blocks import scan_blocks
 
 MAX_ROWS = 200_000_000
-GPU_ROWS, CPU_ROWS = 2**23, 2**20
-"""How many rows are drawn side by side, where any are."""
+GPU_ROWS, CPU_ROWS = 2**23, 2**16
+"""About how many rows one compiled call draws."""
 
 Draws = dict[str, np.ndarray]
 
@@ -82,12 +85,19 @@ def draw_replicates(
 def draw_many(
     model: HMM, setting: Setting, seed: int, n_steps: int, numbers: range
 ) -> tuple[np.ndarray, Draws]:
-    """Short sequences are drawn side by side, and on a GPU long ones too."""
-    n_rows = GPU_ROWS if layout.accelerated() else CPU_ROWS * (n_steps < 128)
-    at_once = min(max(n_rows // n_steps, 1), len(numbers)) if n_rows else None
-    with jax.enable_x64(True):
-        drawn = _replicates(model.canonical(), setting, seed, np.array(numbers), n_steps, at_once)
-    return jax.tree.map(np.asarray, drawn)
+    """A GPU draws sequences side by side. A CPU's cores take them in turn, with one program for
+    any number."""
+    model, is_wide = model.canonical(), layout.accelerated()
+    size = max(min(GPU_ROWS // n_steps, len(numbers)) if is_wide else CPU_ROWS // n_steps, 1)
+
+    def part(start: int) -> tuple[np.ndarray, Draws]:
+        own, count = np.arange(start, start + size), min(size, numbers.stop - start)
+        with jax.enable_x64(True):
+            drawn = _replicates(model, setting, seed, own, None if is_wide else count, n_steps)
+        return jax.tree.map(lambda x: np.asarray(x)[:count], drawn)
+
+    parts = on_all_cores(part, numbers[::size], n_steps * len(numbers))
+    return jax.tree.map(lambda *own: np.concatenate(own), *parts)
 
 
 def moves_in(model: HMM, draws: Draws) -> np.ndarray | None:
@@ -112,11 +122,13 @@ def columns_of(model: HMM, draws: Draws, first: np.ndarray) -> Draws:
     return columns | {name: x for name, x in positions if name not in columns}
 
 
-@partial(jax.jit, static_argnums=(4, 5), compiler_options=COMPILER_OPTIONS)
+@partial(jax.jit, static_argnames="n_steps", compiler_options=COMPILER_OPTIONS)
 def _replicates(
-    model: HMM, setting: Setting, seed: int, numbers: jax.Array, n_steps: int, at_once: int | None
-) -> tuple[jax.Array, dict]:
-    def replicate(number: jax.Array) -> tuple[jax.Array, dict]:
+    model: HMM, setting: Setting, seed: int, numbers: Array, n_used: Array | None, n_steps: int
+) -> tuple[Array, dict]:
+    def replicate(number: Array) -> tuple[Array, dict]:
         return draw(model, jax.random.fold_in(jax.random.key(seed), number), n_steps, setting)
 
-    return jax.lax.map(replicate, numbers, batch_size=at_once)
+    if n_used is None:
+        return jax.vmap(replicate)(numbers)
+    return scan_blocks(lambda _, number: (None, replicate(number)), None, numbers, n_used)[1]

@@ -123,11 +123,9 @@ class Summary:
     def _trouble(self, i: int, uncertainty: Uncertainty) -> tuple[str, bool]:
         """What is wrong, and whether the data then say nothing of the value."""
         model, (_, x, link, cell) = self.fit.model, self.quantities[i]
-        x, se, cell = (
-            self.estimate[i],
-            self.se[i],
-            model.constraints.followers.get(cell, cell) if cell else None,
-        )
+        x = self.estimate[i]
+        se = self.se[i]
+        cell = model.constraints.followers.get(cell, cell) if cell else None
         if np.isnan(x):
             return "not identified: it is constant, or follows from other terms", True
         if cell and cell.part != CHAIN and cell not in dict(model.constraints.fixed):

@@ -73,10 +73,8 @@ def read_covariates(
     anew: bool,
 ) -> tuple[dict[str, Values], list[str]]:
     """The covariates, and notes on those that had to be filled in."""
-    uses, fitted = (
-        Uses.of(*model.regressions),
-        {} if anew else fitted_covariates(*model.regressions),
-    )
+    uses = Uses.of(*model.regressions)
+    fitted = {} if anew else fitted_covariates(*model.regressions)
     values, notes = {}, []
     for name in uses.names:
         if name in fitted:

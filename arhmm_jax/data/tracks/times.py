@@ -107,10 +107,8 @@ def _joined(
     cells = frame[names[0]]
     if kind_of(cells) == "number" and (len(names) > 2 or _is_day_of_year(names[1])):
         n_parts = 2 if _is_day_of_year(names[1]) else 3
-        wall, rest = (
-            _calendar([_numbers(frame[n], options) for n in names[:n_parts]]),
-            names[n_parts:],
-        )
+        wall = _calendar([_numbers(frame[n], options) for n in names[:n_parts]])
+        rest = names[n_parts:]
     else:
         dates = cells.dt.tz_localize(None) if isinstance(cells.dtype, pd.DatetimeTZDtype) else cells
         wall, rest = _stamps(dates, options).wall, names[1:]
