@@ -6,20 +6,22 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 import arhmm_jax as ah
 from benchmarks import tmb
-from benchmarks.cases import Case
+from benchmarks.cases import SMALL, Case
 from benchmarks.timing import once, show
 from tests.models import blank_model
 
@@ -36,28 +38,37 @@ MANY_TRACKS = 200
 Works = Iterator[tuple[str, Callable[[], Any]]]
 
 
+class Ran(NamedTuple):
+    peak: float
+
+
 def time_case(case: Case, seed: int) -> None:
     """`ARHMM_WORKS` may hold a regular expression, for the works that are wanted."""
     warnings.simplefilter("ignore", ah.ConvergenceWarning)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file = case.file(folder, seed)
+        jax.clear_caches()
         for name, work in _works(case, file, folder):
             if not re.search(os.environ.get("ARHMM_WORKS", ""), name):
                 continue
-            Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far.
-            results: list[Any] = []
-            first = once(lambda work=work, results=results: results.append(work()))
-            peak = results.pop() if name.startswith("arhmm") else _peak("self")
-            results.clear()
-            again = (
-                f"{min(once(work) for _ in range(1 + 2 * (first < 1))):.3f} s"
-                if first < PATIENCE
-                else "not"
-            )
+            first, peak = _first_call(work)
+            again = "not" if first > PATIENCE else f"{_repeated(work):.3f} s"
             show(f"{case}: `{name}`", f"{first:.3f} s first, {again} repeated, {peak:.1f} GB")
         if not case.transitions and not getattr(case, "is_messy", False):
             _baseline(case, ah.read_tracks(file, quiet=True, **case.options))
+
+
+def _first_call(work: Callable[[], Any]) -> tuple[float, float]:
+    """Its seconds, and the peak memory of this process or of the command."""
+    Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far.
+    start, result = time.perf_counter(), jax.block_until_ready(work())
+    return time.perf_counter() - start, result.peak if isinstance(result, Ran) else _peak("self")
+
+
+def _repeated(work: Callable[[], Any]) -> float:
+    seconds = once(work)
+    return seconds if seconds > 1 else float(np.median([seconds, once(work), once(work)]))
 
 
 def _works(case: Case, file: Path, folder: Path) -> Works:
@@ -131,11 +142,12 @@ def _commands(case: Case, file: Path, folder: Path) -> Works:
     yield "arhmm decode", partial(_command, folder, "decode", "model.json", file)
     yield "arhmm simulate", partial(_command, folder, "simulate", "model.json", "--like", file)
 
-    yield "arhmm demo", partial(_command, folder, "demo")
+    if case == SMALL[0]:
+        yield "arhmm demo", partial(_command, folder, "demo")
 
 
-def _command(folder: Path, *arguments: Any) -> float:
-    """Returns its peak memory. The first call finds the cache empty."""
+def _command(folder: Path, *arguments: Any) -> Ran:
+    """The first call finds the cache empty."""
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
     command = [Path(sys.executable).with_name("arhmm"), *arguments]
     peak = 0.0
@@ -148,7 +160,7 @@ def _command(folder: Path, *arguments: Any) -> float:
                 continue
     if own.returncode not in (0, 3):
         raise subprocess.CalledProcessError(own.returncode, command)
-    return peak
+    return Ran(peak)
 
 
 def _peak(process: int | str) -> float:

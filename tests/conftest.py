@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 import arhmm_jax as ah
+from arhmm_jax.estimation.lanes import COMPILER_OPTIONS
 from tests.models import study_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -18,11 +19,16 @@ gc.set_threshold(500_000)
 
 
 def pytest_configure(config):
-    """The workers, and the processes that tests start, share what they compile in this run."""
+    """The workers, and the processes that tests start, share the cores and what they compile. The
+    tests' own `jit` gets the code generator that the package uses, which compiles twice as fast."""
     if not hasattr(config, "workerinput"):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        if "xla_cpu_use_fusion_emitters" in COMPILER_OPTIONS:
+            flags = os.environ.get("XLA_FLAGS", "")
+            os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_use_fusion_emitters=false"
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
 
 

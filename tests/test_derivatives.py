@@ -67,6 +67,17 @@ def test_with_an_impossible_transition_and_far_outliers(reverse_twice):
     assert np.isfinite(ravel_pytree(gradient)[0]).all()
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 11), reason="It has one code generator.")
+@pytest.mark.parametrize("function", [ah.log_likelihood, jax.grad(ah.log_likelihood)])
+def test_a_users_code_generator_gives_the_same(function):
+    data = ah.encode(model := study_model(2), ah.simulate(model, 600))
+    own, users = (
+        jax.jit(function, compiler_options={"xla_cpu_use_fusion_emitters": on})(model, data)
+        for on in (False, True)
+    )
+    assert_allclose(ravel_pytree(users)[0], ravel_pytree(own)[0], rtol=1e-9, atol=1e-9)
+
+
 def test_finite_where_the_mean_angle_is_undefined():
     model = ah.HMM(1, {"angle": ah.VonMises(mean=[0], kappa=[2], phi=[[0.5]])})
     data = ah.encode(model, {"angle": [np.pi, 0.3]})

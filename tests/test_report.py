@@ -12,6 +12,7 @@ from scipy import stats
 
 import arhmm_jax as ah
 from arhmm_jax.plot.style import state_colours
+from arhmm_jax.reporting import page
 from tests.models import blank_model, study_model
 
 
@@ -45,6 +46,23 @@ def test_a_state_has_one_colour_everywhere(fit, ax, plot):
     assert getattr(ah.plot, plot)(fit, ax=ax) is ax
     colours = {line.get_label(): to_hex(line.get_color()).upper() for line in ax.lines}
     assert [colours["state 0"], colours["state 1"]] == state_colours(2)
+
+
+def test_the_report_of_long_tracks_simulates_the_first(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "CHECKED_ROWS", 4000)
+    first = fit.tracks[fit.tracks["id"] == 0]
+    pd.testing.assert_frame_equal(page._checks(fit)[1], fit.check(tracks=first, n_replicates=39))
+    ah.report(fit, tmp_path / "report.html")
+    assert "up to 4,000 rows" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_simulated_tracks_are_shown_beside_their_own_segment(fit, ax):
+    turns = fit.tracks.groupby("id").cumcount().sort_values(kind="stable").index
+    mixed = fit.tracks.loc[turns].head(600)
+    shown = ah.plot.data(ah.plot.simulated(fit, mixed, track=1, ax=ax)).set_index("track")
+    steps = np.hypot(*shown.loc["observed"].diff().dropna().to_numpy().T)
+    assert_allclose(steps, mixed.loc[mixed["id"] == 1, "step"][:-1])
+    assert shown.index.value_counts().tolist() == [300] * 4
 
 
 def test_series_and_probabilities_show_the_decoding(fit, ax):

@@ -26,7 +26,7 @@ def extended(model: HMM, responses: Responses, steps: int, given: Any) -> tuple[
     animals = np.zeros(len(frame), int) if track is None else group_codes(frame, [track])
     segments = pd.Series(responses.segments)
     last = segments.groupby(animals).transform("last")
-    keys = [find_column(frame, [name]) for name in ("id", "segment")]
+    keys = [find_column(frame, name) for name in ("id", "segment")]
     names = [*keys, "time", "x", "y", *response_columns(model), *uses.names]
     table = frame[
         [name for name in dict.fromkeys([*names, model.constraints.known_states]) if name in frame]

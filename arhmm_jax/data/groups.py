@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from arhmm_jax.data.responses import (
-    Positions,
     Responses,
     read_responses,
     response_columns,
     table_for,
 )
-from arhmm_jax.data.table import absent, find_column, group_codes
+from arhmm_jax.data.table import Positions, absent, find_column, group_codes, rows_by_group
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.families.categorical import Categorical
 from arhmm_jax.model.families.random_walk import RandomWalk
@@ -53,8 +51,7 @@ class Groups:
             # The rows that pad a gap have nothing of their own, and stay with the one before them.
             padding = table[response_columns(model)].isna().all(axis=1).to_numpy()
             keys = keys.apply(lambda cells: cells.mask(cells.isna() & padding, cells.ffill().array))
-        codes = group_codes(keys, columns)
-        rows = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+        rows = rows_by_group(group_codes(keys, columns))
         keys = keys.iloc[[own[0] for own in rows]].reset_index(drop=True)
         labels = [
             key if isinstance(by, list | tuple) else key[0]
@@ -84,7 +81,7 @@ class Groups:
 def _column(table: pd.DataFrame, name: Any) -> Hashable:
     if not isinstance(name, Hashable):
         raise InputError(f"by holds a {type(name).__name__}. Give the name of a column, or a list.")
-    column = name if name in table.columns else find_column(table, [str(name).lower()])
+    column = name if name in table.columns else find_column(table, str(name).lower())
     if column is None:
         raise absent(
             table.columns, repr(name), "Name the one whose values make the groups, with by=."

@@ -11,7 +11,15 @@ from jaxtyping import Bool, Float, Int, Int8
 
 from arhmm_jax.data import readings
 from arhmm_jax.data.regressors import read_regressors
-from arhmm_jax.data.table import absent, as_frame, first_rows, numbers, refuse_cells, sequences
+from arhmm_jax.data.table import (
+    Positions,
+    absent,
+    as_frame,
+    first_rows,
+    numbers,
+    refuse_cells,
+    sequences,
+)
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.encoded import Design
 from arhmm_jax.model.families.categorical import Categorical
@@ -19,8 +27,6 @@ from arhmm_jax.model.families.random_walk import RandomWalk
 from arhmm_jax.model.family import Column, Family, Refusals
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import replaced
-
-Positions = Int[np.ndarray, " rows"]
 
 
 class Observations(NamedTuple):

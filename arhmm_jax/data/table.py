@@ -13,6 +13,8 @@ from jaxtyping import Bool, Float, Int
 from arhmm_jax.errors import InputError
 from arhmm_jax.wording import as_label
 
+Positions = Int[np.ndarray, " rows"]
+
 
 def as_frame(table: Any) -> pd.DataFrame:
     """Convert a table of another library, or a dict of columns, to a DataFrame with rows."""
@@ -38,18 +40,14 @@ def as_frame(table: Any) -> pd.DataFrame:
     return table
 
 
-def find_column(frame: pd.DataFrame, names: Sequence[str]) -> Hashable | None:
-    """The column that has the first of `names` to occur, in any case and with stray spaces."""
-    plain = {column: str(column).strip().lower() for column in frame.columns.tolist()}
-    for name in names:
-        matches = [column for column in plain if plain[column] == name]
-        if name in matches:
-            return name
-        if len(matches) > 1:
-            raise InputError(f"The columns {matches} differ only in spelling. Rename all but one.")
-        if matches:
-            return matches[0]
-    return None
+def find_column(frame: pd.DataFrame, name: str) -> Hashable | None:
+    """The column of that name, failing that in any case and with stray spaces."""
+    matches = [own for own in frame.columns.tolist() if str(own).strip().lower() == name]
+    if name in matches:
+        return name
+    if len(matches) > 1:
+        raise InputError(f"The columns {matches} differ only in spelling. Rename all but one.")
+    return matches[0] if matches else None
 
 
 def shown(cell: Any) -> str:
@@ -120,7 +118,7 @@ def _with_numbers_in_order(name: str) -> tuple[str, str]:
 
 def sequences(frame: pd.DataFrame) -> tuple[Int[np.ndarray, " rows"], Hashable | None]:
     """A number for each row's segment, and the column that names the tracks."""
-    keys = [key for name in ("id", "segment") if (key := find_column(frame, [name])) is not None]
+    keys = [key for name in ("id", "segment") if (key := find_column(frame, name)) is not None]
     return group_codes(frame, keys), keys[0] if keys else None
 
 
@@ -133,6 +131,10 @@ def group_codes(frame: pd.DataFrame, columns: Sequence[Hashable]) -> Int[np.ndar
         refuse_cells(frame, column, codes < 0, "Fill it in, or drop the row.", None)
         groups = pd.factorize(groups * len(labels) + codes)[0] if position else codes
     return groups
+
+
+def rows_by_group(codes: Int[np.ndarray, " rows"]) -> list[Positions]:
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
 
 
 def first_rows(groups: Int[np.ndarray, " rows"]) -> Bool[np.ndarray, " rows"]:

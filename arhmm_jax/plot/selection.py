@@ -1,11 +1,12 @@
-"""The rows of the track that a plot is asked for."""
+"""The rows that a plot or a check is made of."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from arhmm_jax.data.responses import Positions, Responses
-from arhmm_jax.data.table import labels
+from arhmm_jax.data.responses import Responses
+from arhmm_jax.data.table import Positions, group_codes, labels
 from arhmm_jax.errors import InputError
 from arhmm_jax.wording import as_label, listed
 
@@ -29,3 +30,10 @@ def longest_segment(responses: Responses, track: Any, most_rows: int) -> Positio
     rows = chosen_rows(responses, track)
     segments = responses.segments[rows]
     return rows[segments == np.bincount(segments).argmax()][:most_rows]
+
+
+def first_tracks(responses: Responses, most_rows: int) -> pd.DataFrame:
+    """As many whole tracks as fit, or the beginning of the first."""
+    tracks = group_codes(responses.frame, [] if responses.track is None else [responses.track])
+    n_whole = np.count_nonzero(np.bincount(tracks).cumsum() <= most_rows)
+    return responses.frame[tracks < max(n_whole, 1)].iloc[:most_rows]

@@ -12,14 +12,15 @@ from arhmm_jax.data.formulas.designs import Uses
 from arhmm_jax.data.responses import response_columns
 from arhmm_jax.model.effects import as_arguments
 from arhmm_jax.model.families.categorical import Categorical
+from arhmm_jax.plot.selection import first_tracks
 from arhmm_jax.reporting import figures, reading
 from arhmm_jax.reporting.figures import Picture
+from arhmm_jax.results.disk import Where, write_whole
 from arhmm_jax.results.fit import Fit, require_fit
-from arhmm_jax.results.model_file import Where, write_whole
 from arhmm_jax.results.selection import Selection
 
 N_CANDIDATES = 8
-N_REPLICATES = 39
+N_REPLICATES, CHECKED_ROWS = 39, 100_000
 
 
 def report(fit: Fit, path: Where, *, title: str = "Behavioural states") -> None:
@@ -59,6 +60,7 @@ def page(fit: Fit, title: str) -> tuple[str, dict[str, Picture | None]]:
         summary=summary,
         smooths=fit.smooths if fit.model.is_penalised else None,
         candidates=fit.candidates if isinstance(fit, Selection) else None,
+        checked_rows=CHECKED_ROWS,
         n_candidates=N_CANDIDATES,
         pictures=pictures,
         states=states,
@@ -77,7 +79,8 @@ def _checks(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame | None] | None:
     is_circular = {*Uses.of(*model.regressions).names} & {*response_columns(model)}
     if is_circular or all(isinstance(family, Categorical) for family in model.families):
         return residuals, None
-    return residuals, fit.check(n_replicates=N_REPLICATES)
+    some = None if len(residuals) <= CHECKED_ROWS else first_tracks(fit.read(), CHECKED_ROWS)
+    return residuals, fit.check(tracks=some, n_replicates=N_REPLICATES)
 
 
 def _described(fit: Fit) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import json
 import os
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,6 +19,7 @@ from arhmm_jax.estimation.pieces import Failure, Member
 from arhmm_jax.estimation.tasks import Task
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.optimisation.bfgs import BoundedBFGS
+from arhmm_jax.results.disk import Where, file_at
 from arhmm_jax.results.plain import as_text, restored
 
 FORMAT, VERSION = "arhmm checkpoint", 1
@@ -30,15 +30,13 @@ _DIFFERENCES = {"model": "another model", "data": "other data", "task": "other a
 class Checkpoint:
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: Where,
         task: Task,
         model: HMM,
         labels: list[Hashable],
         members: dict[int, Member],
     ) -> None:
-        if not isinstance(path, str | os.PathLike):
-            raise InputError(f"checkpoint is {path!r}. Give the path of a file.")
-        self.path, self.members = Path(path).expanduser(), members
+        self.path, self.members = file_at(path, "checkpoint"), members
         self.header = {
             "format": FORMAT,
             "version": VERSION,
@@ -49,8 +47,6 @@ class Checkpoint:
 
     def read(self) -> dict[int, Any]:
         """The results so far. A missing file is begun, and another run's is refused."""
-        if self.path.is_dir():
-            raise InputError(f"checkpoint {self.path} is a folder. Give the path of a file.")
         if not self.path.exists() or self.path.stat().st_size == 0:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._write(json.dumps(self.header))

@@ -1,11 +1,10 @@
 """Standard errors clustered by track."""
 
-import numpy as np
 import scipy
 
 from arhmm_jax.data.responses import Responses
 from arhmm_jax.data.rows import Rows
-from arhmm_jax.data.table import group_codes
+from arhmm_jax.data.table import group_codes, rows_by_group
 from arhmm_jax.errors import InputError
 from arhmm_jax.estimation.problem import Problem
 from arhmm_jax.estimation.running import run
@@ -17,8 +16,7 @@ FEWEST_TRACKS = 3
 def clustered(problem: Problem, responses: Responses, level: float) -> tuple[Uncertainty, float]:
     """The sandwich estimate, and the quantile of Student's t that goes with so many tracks."""
     keys = [] if responses.track is None else [responses.track]
-    tracks = group_codes(responses.frame, keys)[responses.source]
-    parts = np.split(np.argsort(tracks, kind="stable"), np.bincount(tracks).cumsum()[:-1])
+    parts = rows_by_group(group_codes(responses.frame, keys)[responses.source])
     if len(parts) < FEWEST_TRACKS:
         raise InputError(
             f"Clustering needs at least {FEWEST_TRACKS} tracks, and better twenty. There are "

@@ -17,6 +17,7 @@ from arhmm_jax.results import bootstrap, checking, effects, model_file, origin, 
 from arhmm_jax.results.arguments import checked_settings
 from arhmm_jax.results.clusters import clustered
 from arhmm_jax.results.decoding import decoded_table, sampled_table
+from arhmm_jax.results.disk import Where
 from arhmm_jax.results.forecasting import forecast
 from arhmm_jax.results.prediction import predict
 from arhmm_jax.results.residuals import residual_table
@@ -241,7 +242,7 @@ class Fit(Estimate):
             self.model, lambda: self._uncertainty.deviations, what, covariates, along, level
         )
 
-    def save(self, path: model_file.Where) -> None:
+    def save(self, path: Where) -> None:
         """Write a JSON file for `load`. It holds the estimates and their uncertainty, no tracks."""
         model_file.write(path, model_file.Saved(self, self._uncertainty, self.origin))
 

@@ -7,8 +7,9 @@ from typing import Any
 from arhmm_jax.estimation.uncertainty import Uncertainty
 from arhmm_jax.model.family import Family
 from arhmm_jax.results import model_file
+from arhmm_jax.results.disk import Where
 from arhmm_jax.results.fit import Fit
-from arhmm_jax.results.model_file import Saved, Where
+from arhmm_jax.results.model_file import Saved
 
 
 @dataclass(frozen=True, eq=False, repr=False)

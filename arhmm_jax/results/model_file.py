@@ -2,11 +2,8 @@
 
 import hashlib
 import json
-import os
-import uuid
 from collections.abc import Iterable
 from dataclasses import fields
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,11 +19,10 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import as_tuples, replaced
 from arhmm_jax.model.names import Cell
 from arhmm_jax.model.regression import Regression
+from arhmm_jax.results.disk import Where, file_at, write_whole
 from arhmm_jax.results.plain import as_text, restored
 
 FORMAT, VERSION = "arhmm model", 1
-
-Where = str | os.PathLike[str]
 
 
 class Saved(NamedTuple):
@@ -35,27 +31,6 @@ class Saved(NamedTuple):
     estimate: Estimate
     uncertainty: Uncertainty
     origin: dict[str, Any]
-
-
-def write_whole(path: Where, text: str) -> None:
-    """The file has its old content or all of the new, whatever happens."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path is {path!r}. Give the path of a file.")
-    target = Path(path).expanduser().resolve()
-    if target.is_dir():
-        raise InputError(f"{path} is a folder. Give the path of a file.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".arhmm-{uuid.uuid4().hex}")
-    try:
-        with draft.open("x", encoding="utf-8") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write(path: Where, saved: Saved) -> None:
@@ -73,9 +48,7 @@ def write(path: Where, saved: Saved) -> None:
 
 
 def read(path: Where, families: Iterable[type[Family]]) -> Saved:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path is {path!r}. Give the path of a file.")
-    if not (file := Path(path).expanduser()).is_file():
+    if not (file := file_at(path)).is_file():
         raise InputError(f"There is no file {path}. Give one that fit.save has written.")
     damaged = InputError(f"{path} is cut short or damaged. Save the model again, or copy it again.")
     raw = file.read_bytes()

@@ -15,22 +15,24 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0
 
+Report = Callable[[int, int | None], None]
+"""Takes the amount done, and the amount planned if that is known."""
+
 
 def run_shown(task: Task[T], model: HMM, responses: Responses, show: bool | None) -> T:
     """Do a task on one data set, on all cores."""
     with progress_bar(task.title, "climb", show) as report:
         work, usual = task.work(model, responses.observations), task.usual_climbs(model)
-        return run(work, usual, lambda done, asked: report(done, max(asked, usual)))
+        return run(work, usual, lambda done, asked: report(done, usual if asked < usual else None))
 
 
 @contextmanager
-def progress_bar(title: str, unit: str, show: bool | None) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function that takes the amounts done and planned."""
+def progress_bar(title: str, unit: str, show: bool | None) -> Iterator[Report]:
     if show is None:
         show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     began, bar = time.monotonic(), None
 
-    def report(done: int, planned: int) -> None:
+    def report(done: int, planned: int | None) -> None:
         nonlocal bar
         if not show or time.monotonic() - began < PATIENCE_SECONDS:
             return
@@ -38,10 +40,10 @@ def progress_bar(title: str, unit: str, show: bool | None) -> Iterator[Callable[
             from tqdm import tqdm
 
             bar = stack.enter_context(
-                tqdm(desc=title, unit=unit, total=planned, initial=done, leave=False)
+                tqdm(desc=title, unit=unit, total=planned, initial=done, leave=False, miniters=0)
             )
-        bar.n, bar.total = done, planned
-        bar.refresh()
+        bar.total = planned
+        bar.update(done - bar.n)
 
     with ExitStack() as stack:
         yield report

@@ -122,10 +122,9 @@ class Summary:
 
     def _trouble(self, i: int, uncertainty: Uncertainty) -> tuple[str, bool]:
         """What is wrong, and whether the data then say nothing of the value."""
-        model, (_, x, link, cell) = self.fit.model, self.quantities[i]
-        x = self.estimate[i]
-        se = self.se[i]
-        cell = model.constraints.followers.get(cell, cell) if cell else None
+        model, x, se = self.fit.model, self.estimate[i], self.se[i]
+        _, _, link, cell = self.quantities[i]
+        cell = cell and model.constraints.followers.get(cell, cell)
         if np.isnan(x):
             return "not identified: it is constant, or follows from other terms", True
         if cell and cell.part != CHAIN and cell not in dict(model.constraints.fixed):

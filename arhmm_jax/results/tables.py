@@ -1,12 +1,13 @@
 """The columns in which tables show a model and its criteria."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
-import numpy as np
 import pandas as pd
 
 from arhmm_jax.estimation.criteria import Criteria
 from arhmm_jax.model.hmm import HMM
+from arhmm_jax.results.quantities import of_chain, of_responses
 
 PARAMETER_COLUMNS = ["part", "parameter", "state", "estimate"]
 CRITERIA_COLUMNS = ["loglik", "n_parameters", "n_rows", "aic", "bic"]
@@ -18,20 +19,8 @@ def parameter_table(model: HMM) -> pd.DataFrame:
 
 
 def parameter_entries(model: HMM) -> Iterator[tuple[str, str, int, float]]:
-    for response, family in model.emissions.items():
-        for name, parameter in family.parameters().items():
-            if name != "phi":
-                columns = np.atleast_2d(family.values[name].T)
-                for label, column in zip(parameter.labels(family), columns, strict=True):
-                    yield from ((response, label, j, x) for j, x in enumerate(column))
-        for lag in range(family.n_lags):
-            for state, order in enumerate(family.orders):
-                if lag < order:
-                    yield response, f"phi_{lag + 1}", state, family.phi[state, lag]
-    for target, column in enumerate(model.tpm.T):
-        yield from (("chain", f"to_{target}", j, x) for j, x in enumerate(column))
-    if not isinstance(model.initial, str):
-        yield from (("chain", "initial", j, x) for j, x in enumerate(model.initial))
+    for own in chain(of_responses(model, model), of_chain(model, model)):
+        yield *own.keys[:3], float(own.value)
 
 
 def criteria_columns(criteria: Criteria) -> dict[str, float]:

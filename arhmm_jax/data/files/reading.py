@@ -12,7 +12,7 @@ import pyarrow as pa
 from arhmm_jax.data.files.joining import joined
 from arhmm_jax.data.files.sheet import Sheet
 from arhmm_jax.data.files.sources import File, files_in, names_of, sheets_in
-from arhmm_jax.data.tracks.fixes import Positions
+from arhmm_jax.data.table import Positions
 from arhmm_jax.data.tracks.frames import with_index_as_columns
 from arhmm_jax.data.tracks.ids import Ids
 from arhmm_jax.data.tracks.ledger import Ledger, Places

@@ -7,9 +7,9 @@ import pandas as pd
 
 from arhmm_jax.data.geometry import GLOBE, Surface
 from arhmm_jax.data.slices import on_all_cores
-from arhmm_jax.data.table import first_rows, with_columns_first
+from arhmm_jax.data.table import Positions, first_rows, with_columns_first
 from arhmm_jax.data.tracks import covariates
-from arhmm_jax.data.tracks.fixes import ADDED, Fixes, Flags, Positions, numbered
+from arhmm_jax.data.tracks.fixes import ADDED, Fixes, Flags, numbered
 from arhmm_jax.data.tracks.records import Records
 from arhmm_jax.data.tracks.regular import Regular
 from arhmm_jax.data.tracks.timescale import Timescale

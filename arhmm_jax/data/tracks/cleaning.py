@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from arhmm_jax.data.geometry import PLANE, Surface
-from arhmm_jax.data.tracks.fixes import Fixes, Flags, Positions
+from arhmm_jax.data.table import Positions
+from arhmm_jax.data.tracks.fixes import Fixes, Flags
 from arhmm_jax.data.tracks.ledger import LISTED, Ledger
 from arhmm_jax.data.tracks.options import option
 from arhmm_jax.errors import InputError

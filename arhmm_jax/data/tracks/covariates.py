@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Bool, Float
 
+from arhmm_jax.data.table import Positions
 from arhmm_jax.data.tracks import numerals
 from arhmm_jax.data.tracks.columns import matching
-from arhmm_jax.data.tracks.fixes import Positions
 from arhmm_jax.data.tracks.ledger import Ledger
 
 _DIRECTIONS = [".*(heading|bearing|course|direction|azimuth|aspect|yaw).*|cog"]

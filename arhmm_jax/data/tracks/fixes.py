@@ -7,13 +7,12 @@ from itertools import pairwise, starmap
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from arhmm_jax.data.slices import SLICE_ROWS, on_all_cores
-from arhmm_jax.data.table import first_rows
+from arhmm_jax.data.table import Positions, first_rows
 
 Flags = Bool[np.ndarray, " rows"]
-Positions = Int[np.ndarray, " rows"]
 Values = Float[np.ndarray, " rows"]
 
 ADDED = -1

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from arhmm_jax.data.tracks.fixes import ADDED, Fixes, Positions
+from arhmm_jax.data.table import Positions
+from arhmm_jax.data.tracks.fixes import ADDED, Fixes
 from arhmm_jax.data.tracks.schedule import off_schedule
 from arhmm_jax.errors import InputError
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from arhmm_jax.data.geometry import Rows, Surface
+from arhmm_jax.data.table import Positions
 from arhmm_jax.data.tracks import columns, covariates, movebank
-from arhmm_jax.data.tracks.fixes import Flags, Positions
+from arhmm_jax.data.tracks.fixes import Flags
 from arhmm_jax.data.tracks.id_columns import id_columns
 from arhmm_jax.data.tracks.ids import Ids, read_ids
 from arhmm_jax.data.tracks.ledger import Ledger

@@ -7,9 +7,9 @@ import pandas as pd
 from jaxtyping import Float
 
 from arhmm_jax.data.geometry import Surface
-from arhmm_jax.data.table import first_rows
+from arhmm_jax.data.table import Positions, first_rows
 from arhmm_jax.data.tracks import schedule
-from arhmm_jax.data.tracks.fixes import ADDED, Fixes, Flags, Positions, numbered
+from arhmm_jax.data.tracks.fixes import ADDED, Fixes, Flags, numbered
 from arhmm_jax.data.tracks.gaps import require_room
 
 NEAR = 0.1, 0.2

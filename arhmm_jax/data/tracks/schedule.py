@@ -8,7 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Float
 
-from arhmm_jax.data.tracks.fixes import Fixes, Positions
+from arhmm_jax.data.table import Positions
+from arhmm_jax.data.tracks.fixes import Fixes
 
 JITTER = 0.4
 """The share of the interval by which the duration of a step may differ from it."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from arhmm_jax.data.table import shown
-from arhmm_jax.data.tracks.fixes import ADDED, Positions
+from arhmm_jax.data.table import Positions, shown
+from arhmm_jax.data.tracks.fixes import ADDED
 from arhmm_jax.data.tracks.ledger import LISTED, Ledger
 from arhmm_jax.data.tracks.options import option
 from arhmm_jax.data.tracks.records import Records
