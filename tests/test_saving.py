@@ -1,6 +1,7 @@
 """Saved models."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -112,7 +113,7 @@ def test_a_failed_save_leaves_the_earlier_file(fit, tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     (tmp_path / "model.json").write_text("earlier")
-    monkeypatch.setattr(model_file.os, "fsync", fail)
+    monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match="No space"):
         fit.save(tmp_path / "model.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

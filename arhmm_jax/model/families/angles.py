@@ -125,17 +125,15 @@ class VonMises(Angle):
 
     def noise(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         """Best and Fisher's (1979) rejection sampler, with a wrapped Cauchy envelope."""
-        kappa = self.kappa
-        # Written in half-angles, which keep their precision at any kappa.
-        width = 1 / jnp.sqrt(2 * kappa + jnp.sqrt(1 + 4 * kappa**2))
-        lowest = (1 + width**2) / 2
 
-        def propose(u: Array, v: Array, _: Array) -> tuple[Array, Array]:
+        def propose(kappa: Array, u: Array, v: Array, _: Array) -> tuple[Array, Array]:
+            # Written in half-angles, which keep their precision at any kappa.
+            width = 1 / jnp.sqrt(2 * kappa + jnp.sqrt(1 + 4 * kappa**2))
             tangent = width * jnp.tan(np.pi * (u - 0.5))
-            c = lowest + 2 * kappa * tangent**2 / (1 + tangent**2)
+            c = (1 + width**2) / 2 + 2 * kappa * tangent**2 / (1 + tangent**2)
             return tangent, v > c * jnp.exp(1 - c)
 
-        return 2 * jnp.arctan(first_accepted(propose, key, kappa))
+        return 2 * jnp.arctan(first_accepted(propose, key, self.kappa))
 
 
 class WrappedCauchy(Angle):

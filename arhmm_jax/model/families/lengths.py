@@ -154,16 +154,16 @@ class Gamma(Length):
 
     def factors(self, key: PRNGKeyArray) -> Float[Array, " rows"]:
         """Marsaglia and Tsang's (2000) sampler, which compiles far faster than JAX's own."""
-        shape = (self.mean / self.sd) ** 2
-        d = shape + 2 / 3
 
-        def propose(u: Array, v: Array, w: Array) -> tuple[Array, Array]:
+        def propose(shape: Array, u: Array, v: Array, w: Array) -> tuple[Array, Array]:
+            d = shape + 2 / 3
             z = 2**0.5 * jax.lax.erf_inv(2 * u - 1)
             cube = (1 + z / jnp.sqrt(9 * d)) ** 3
             rejected = (cube <= 0) | (jnp.log(v) > z**2 / 2 + d * (1 - cube + jnp.log(cube)))
             # That is a draw for shape + 1, which the power of a uniform brings down to any shape.
             return d * cube * w ** (1 / shape), rejected
 
+        shape = (self.mean / self.sd) ** 2
         return first_accepted(propose, key, shape) / shape
 
 
