@@ -1,6 +1,6 @@
 """Times paths and batches beside the TMB baseline: `python -m benchmarks.batches [PART ...]`.
 
-The parts are path, replicates, study and verbs.
+The parts are path, replicates, evaluations, study and verbs.
 """
 
 import warnings
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import arhmm_jax as ah
+from arhmm_jax.estimation.running import n_cores
 from benchmarks import tmb
 from benchmarks.timing import SEED, main, once, repeated, show
 from tests.models import blank_model, study_model
@@ -57,6 +58,16 @@ def replicates() -> None:
         )
 
 
+def evaluations() -> None:
+    """A fit's evaluation gives the value, the gradient and the information, and takes a step."""
+    for n_replicates, n_rows in (250, 2000), (20, 50_000):
+        tracks = ah.simulate(study_model(2), n_rows, n_replicates=n_replicates, seed=SEED)
+        work = partial(ah.fit_batch, blank_model(2), tracks, by="replicate", n_starts=8)
+        count = n_rows * sum(fit.starts["n_evaluations"].sum() for fit in work().values())
+        measured = f"{1e9 * repeated(work, 3) / count:.0f} ns on {n_cores()} cores"
+        show(f"A row in one evaluation, {n_replicates} × {n_rows:,} rows", measured, "toward 50 ns")
+
+
 def study() -> None:
     """The baseline does not decode."""
     simulated = [ah.simulate(study_model(p), 2000, n_replicates=250, seed=SEED) for p in range(4)]
@@ -96,4 +107,4 @@ def verbs() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ah.ConvergenceWarning)
-    main(path, replicates, study, verbs)
+    main(path, replicates, evaluations, study, verbs)

@@ -1,6 +1,6 @@
 """Times the package beside the TMB baseline: `python -m benchmarks.speed [PART ...]`.
 
-The parts are small, terns, states, rows, functions and startup. `terns` needs the folder that
+The parts are small, terns, states, rows and startup. `terns` needs the folder that
 `ARHMM_REFERENCE_DIR` names.
 """
 

@@ -136,3 +136,14 @@ def test_whole_paths_are_drawn_with_their_posterior_probabilities(fit):
     assert stats.chisquare(counts, 2000 * expected).pvalue > 0.001
     long = fit.sample_states(200)
     assert (long.mean(axis=1) - fit.decode()["prob_1"]).abs().max() < 0.15
+
+
+@pytest.mark.parametrize("states", ["true", "decoded"])
+def test_a_statistic_by_state_sees_each_replicates_own_states(tracks, states):
+    fit = ah.fit(blank_model(), tracks)
+    table = tracks.assign(**fit.decode()) if states == "decoded" else tracks
+    found = fit.check(lambda own: own.groupby("state")["step"].mean(), table, n_replicates=39)
+    assert found["observed"].between(found["lower"], found["upper"]).all()
+    assert found["upper"][0] < found["lower"][1]
+    named = fit.check(lambda own: own["state"].eq("Ohio").mean(), tracks.assign(state="Ohio"))
+    assert named["lower"][0] == 1

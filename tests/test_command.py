@@ -257,3 +257,14 @@ def test_max_order_chooses_the_orders(file, tmp_path):
     for arguments, message in [([0], "--max-order is 0"), ([3, "--order", 1], "one of them")]:
         with pytest.raises(ah.InputError, match=message):
             in_process("fit", file, "--max-order", *arguments)
+
+
+def test_a_repeated_fix_does_not_stop_decoding(tmp_path, file):
+    ah.fit(blank_model(), ah.read_tracks(file)).save(tmp_path / "model.json")
+    fixes = pd.read_csv(file)
+    fixes.loc[50, ["x", "y"]] = fixes.loc[49, ["x", "y"]]
+    fixes.to_csv(file, index=False)
+    result = in_process("decode", tmp_path / "model.json", file, "--out", tmp_path / "out")
+    assert "Taken as missing: 1 step of zero" in result.output
+    states = pd.read_csv(tmp_path / "out" / "states.csv")
+    assert states["step"][49] == 0 and states["state"].notna().all()

@@ -91,3 +91,24 @@ def test_covariates_are_held_or_given():
     pd.testing.assert_frame_equal(each.query("id == 1"), found)
     with pytest.raises(ah.InputError, match="'tmep' is no covariate"):
         fit.forecast(2, covariates={"tmep": 1})
+
+
+def test_degrees_stay_degrees_without_the_column_lon(case):
+    pytest.importorskip("pyproj")
+    fit, sims = case
+    own = sims[sims["id"] == 0]
+    tracks = ah.prepare({"lon": 8 + own["x"] / 75e3, "lat": 47 + own["y"] / 111e3}, quiet=True)
+    cut = tracks.drop(columns=["lon", "lat"])
+    pd.testing.assert_frame_equal(fit.forecast(2, cut), fit.forecast(2, tracks))
+    projected = cut.assign(x=own["x"], y=own["y"])
+    last = fit.forecast(1, projected).iloc[0]
+    assert_allclose(last[["x", "y"]].astype(float), own[["x", "y"]].iloc[-1], atol=200)
+
+
+def test_a_track_that_ends_in_a_gap_is_continued_from_its_last_fix(case):
+    fit, sims = case
+    fixes = sims.loc[sims["id"] == 0, ["x", "y"]].assign(time=range(PAST + STEPS + 1))
+    tracks = ah.prepare(fixes.drop(index=[10, 11]), quiet=True)
+    found = fit.forecast(3, tracks.head(12))
+    pd.testing.assert_frame_equal(found, fit.forecast(3, tracks.head(10)))
+    assert found["time"].tolist() == [10, 11, 12] and found.notna().all(axis=None)

@@ -134,3 +134,23 @@ def test_the_report_says_what_a_model_misses(fit, tmp_path):
     ah.report(ah.fit(blank_model(0), fit.tracks), tmp_path / "report.html")
     text = Page(tmp_path / "report.html").text
     assert "found something that the model misses" in text and "A higher order may" in text
+
+
+def test_categories_are_drawn_under_their_names(fit, ax):
+    tracks = fit.tracks.assign(seen=3 + 5 * fit.tracks["state"])
+    own = ah.fit(ah.HMM(2, {"step": ah.Gamma(), "seen": ah.Categorical()}), tracks, n_starts=1)
+    table = ah.plot.data(ah.plot.series(own, "seen", ax=ax))
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["3", "8"]
+    assert table["value"].tolist() == tracks["seen"].astype(str).tolist()
+
+
+def test_tracks_without_a_scored_row_have_no_densities(fit, ax):
+    with pytest.raises(ah.InputError, match="No row"):
+        ah.plot.densities(fit, "step", fit.tracks.head(1), ax=ax)
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_steps_in_another_unit_are_refused(fit, factor):
+    with pytest.raises(ah.InputError, match="same unit"):
+        fit.decode(fit.tracks.assign(step=fit.tracks["step"] * factor))
+    assert (fit.decode(fit.tracks.assign(step=fit.tracks["step"] / 20))["state"] == 0).mean() > 0.5

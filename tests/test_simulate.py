@@ -33,7 +33,7 @@ def test_each_row_follows_its_conditional_distribution():
 @pytest.mark.parametrize("kappa", [1e-9, 0.5, 30, 5000, 1e8])
 def test_von_mises_at_any_concentration(kappa):
     model = ah.HMM(1, {"angle": ah.VonMises(mean=[0], kappa=[kappa])})
-    angles = ah.simulate(model, 20_000)["angle"]
+    angles = ah.simulate(model, 200_000)["angle"]
     assert stats.kstest(angles, stats.vonmises(kappa).cdf).pvalue > 0.01
 
 

@@ -167,3 +167,12 @@ def test_random_effects_have_intervals_and_are_drawn_anew_in_the_bootstrap():
     assert_allclose(table.loc["intercept", "se"], np.sqrt(total / 25), rtol=0.01)
     again = fit.summary(method="bootstrap", n_replicates=100).set_index("term")
     assert_allclose(again.loc["intercept", "se"], np.sqrt(total / 25), rtol=0.2)
+
+
+def test_clustered_intervals_cover_where_one_track_dominates():
+    given = {"id": np.repeat(range(6), [800, 60, 60, 20, 20, 20])}
+    truth = ah.HMM(1, {"v": ah.Normal(mean=[0], sd=[1])})
+    sims = ah.simulate(truth, covariates=given, n_replicates=150)
+    table = ah.fit_batch(truth, sims, by="replicate", n_starts=1).summary(method="clustered")
+    means = table[table["parameter"] == "mean"]
+    assert 0.92 <= ((means["lower"] < 0) & (means["upper"] > 0)).mean() < 1

@@ -14,6 +14,7 @@ from arhmm_jax.data.files.sources import files_in
 from arhmm_jax.data.formulas.designs import Uses
 from arhmm_jax.data.formulas.parsing import parsed
 from arhmm_jax.errors import InputError, whole_number
+from arhmm_jax.model.families.lengths import Length
 from arhmm_jax.model.family import MAX_ORDER
 from arhmm_jax.model.hmm import MAX_STATES
 from arhmm_jax.wording import counted
@@ -82,11 +83,12 @@ def decode(
     outputs.check_folder(out, files := files_in(files), outputs.OF_DECODING)
     saved = _load(model)
     tracks = ah.read_tracks(files, **saved.origin["options"] | reading)
-    decoded = saved.decode(tracks)
+    usable, notes = _without_unknown_zeros(saved.model, tracks)
+    decoded = saved.decode(usable)
     shares = np.bincount(decoded["state"], minlength=saved.model.n_states) / len(decoded)
-    print("", *decoded.attrs.get("notes", []), sep="\n")
+    print("", *notes, *decoded.attrs.get("notes", []), sep="\n")
     print(f"Rows by state: {', '.join(f'{share:.1%}' for share in shares)}.")
-    print(f"Wrote {', '.join(outputs.write_decoded(saved, tracks, decoded, out))} in {out}")
+    print(f"Wrote {', '.join(outputs.write_decoded(saved, tracks, usable, decoded, out))} in {out}")
 
 
 @app.command()
@@ -139,6 +141,16 @@ def demo(out: Out = Path("arhmm-demo"), seed: Seed = 0, report: Report = True) -
 
 def _load(path: Path) -> ah.Fit:
     return ah.load(path / outputs.MODEL if path.is_dir() else path)
+
+
+def _without_unknown_zeros(model: ah.HMM, tracks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """A model that has seen no step of zero cannot tell in which state one would be."""
+    family = model.emissions.get("step")
+    if not isinstance(family, Length) or family.has_zero_mass or "step" not in tracks.columns:
+        return tracks, []
+    is_zero = tracks["step"] == 0
+    note = f"Taken as missing: {counted(is_zero.sum(), 'step')} of zero. The model has none."
+    return tracks.assign(step=tracks["step"].mask(is_zero)), [note] * bool(is_zero.any())
 
 
 def _model(states: int, order: int, transitions: str | None = None) -> ah.HMM:

@@ -55,10 +55,13 @@ def write_fit(fit: Fit, decoded: pd.DataFrame, folder: Path, title: str | None) 
     return written
 
 
-def write_decoded(fit: Fit, tracks: pd.DataFrame, decoded: pd.DataFrame, folder: Path) -> list[str]:
+def write_decoded(
+    fit: Fit, tracks: pd.DataFrame, usable: pd.DataFrame, decoded: pd.DataFrame, folder: Path
+) -> list[str]:
+    """`usable` are the tracks as they were decoded."""
     with _together(folder, OF_DECODING) as (new, written):
         _write_states(tracks, decoded, new)
-        _write_pictures({"map": figures.track_map(fit, tracks)}, new)
+        _write_pictures({"map": figures.track_map(fit, usable)}, new)
     return written
 
 

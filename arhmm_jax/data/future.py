@@ -25,7 +25,8 @@ def extended(model: HMM, responses: Responses, steps: int, given: Any) -> tuple[
     uses.refuse_simulated(response_columns(model))
     animals = np.zeros(len(frame), int) if track is None else group_codes(frame, [track])
     segments = pd.Series(responses.segments)
-    last = segments.groupby(animals).transform("last")
+    is_past = _up_to_last_fix(frame, animals)
+    last = segments.where(is_past).groupby(animals).transform("last")
     keys = [find_column(frame, name) for name in ("id", "segment")]
     names = [*keys, "time", "x", "y", *response_columns(model), *uses.names]
     table = frame[
@@ -34,7 +35,7 @@ def extended(model: HMM, responses: Responses, steps: int, given: Any) -> tuple[
     carried = [name for name in uses.names if name in table and name not in keys]
     table = table.assign(**table[carried].groupby(animals).ffill())
     leading = "step" if "step" in model.responses else model.responses[0]
-    rows = np.flatnonzero(segments == last)
+    rows = np.flatnonzero((segments == last) & is_past)
     rows = rows[np.argsort(animals[rows], kind="stable")]
     ends = np.flatnonzero(np.diff(animals[rows], append=-1))
     counts = np.ones(len(rows), int)
@@ -56,6 +57,15 @@ def extended(model: HMM, responses: Responses, steps: int, given: Any) -> tuple[
         future = (counts.cumsum()[ends, None] + np.arange(-steps, 0)).ravel()
         _set_covariates(table, future, as_rows(given, steps), steps, track, uses.names)
     return table, None if pd.isna(interval) else interval
+
+
+def _up_to_last_fix(frame: pd.DataFrame, animals: np.ndarray) -> np.ndarray:
+    """Rows after an animal's last position are no place to set out from."""
+    if not {"x", "y"} <= {*frame.columns}:
+        return np.ones(len(frame), bool)
+    rows = pd.Series(np.arange(len(frame)))
+    with_fix = rows.where(frame[["x", "y"]].notna().all(axis=1).to_numpy())
+    return ~(rows > with_fix.groupby(animals).transform("last")).to_numpy()
 
 
 def _set_covariates(

@@ -13,6 +13,7 @@ import pandas as pd
 from jaxtyping import Bool, Complex, Float
 
 from arhmm_jax.data.slices import in_slices
+from arhmm_jax.data.table import numbers
 
 Rows = Float[np.ndarray, "*tracks rows"]
 Moves = Complex[np.ndarray, "*tracks rows"]
@@ -143,8 +144,21 @@ PLANE, GLOBE = Plane(), Globe()
 
 
 def surface_of(tracks: pd.DataFrame) -> Surface:
-    """In prepared tracks, `lon` repeats `x` if the positions are degrees."""
-    return GLOBE if "lon" in tracks.columns and tracks["x"].equals(tracks["lon"]) else PLANE
+    """In prepared tracks, `lon` repeats `x` if the positions are degrees. Without that column
+    they still are, unless they have left the extent that they were prepared with."""
+    if "lon" in tracks.columns:
+        return GLOBE if tracks["x"].equals(tracks["lon"]) else PLANE
+    prepared = tracks.attrs.get("preparation", {}).get("degrees")
+    if prepared is None or not {"x", "y"} <= {*tracks.columns}:
+        return PLANE
+    lowest, highest = np.array(extent(tracks))
+    return GLOBE if ((prepared[0] <= lowest) & (highest <= prepared[1])).all() else PLANE
+
+
+def extent(tracks: pd.DataFrame) -> list[list[float]]:
+    """The lowest `x` and `y`, and the highest."""
+    own = [numbers(tracks, name, None) for name in "xy"]
+    return [[float(end.reduce(z)) for z in own] for end in (np.fmin, np.fmax)]
 
 
 def undefined_turns(step: Rows) -> Bool[np.ndarray, "*tracks rows"]:

@@ -58,7 +58,8 @@ def uncertainty(problem: Problem, clusters: list[Rows] | None = None) -> Work[Un
         ]
         scores = np.array([own.solution.gradient[found.free] for own in reached])
         ridge = np.zeros(len(root)) if problem.ridge is None else problem.ridge[found.free]
-        root[:, n_flat:] = _sandwich(root[:, n_flat:], scores, ridge)
+        counts = np.array([own.count_scored(problem.lags_needed) for own in clusters])
+        root[:, n_flat:] = _sandwich(root[:, n_flat:], scores, counts / counts.sum(), ridge)
     directions = np.zeros((len(point), len(point)))
     directions[: len(root), found.free] = root.T
     with jax.enable_x64(True):
@@ -95,10 +96,14 @@ def _root(candidate: Candidate, found: Curvature) -> tuple[Matrix, int]:
 
 
 def _sandwich(
-    root: Float[np.ndarray, "free k"], scores: Float[np.ndarray, "clusters free"], ridge: np.ndarray
+    root: Float[np.ndarray, "free k"],
+    scores: Float[np.ndarray, "clusters free"],
+    shares: Float[np.ndarray, " clusters"],
+    ridge: np.ndarray,
 ) -> Float[np.ndarray, "free k"]:
-    """The root of H⁻¹ (Σ s sᵀ + prior) H⁻¹, with the usual factor for few clusters."""
-    centred = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / (len(scores) - 1))
+    """The root of H⁻¹ (Σ s sᵀ + prior) H⁻¹. A cluster pulls the estimates toward itself by its
+    share of the rows, and its score is enlarged to make up for that."""
+    centred = (scores - np.outer(shares, scores.sum(axis=0))) / np.sqrt(1 - shares)[:, None]
     meat = np.vstack([centred @ root, np.sqrt(ridge)[:, None] * root])
     return root @ np.asarray(np.linalg.qr(meat, mode="r")).T
 

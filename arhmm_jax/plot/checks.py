@@ -139,7 +139,7 @@ def simulated(
     shown = whole.in_users_order(np.arange(len(whole.segments)))[rows] if is_short else np.s_[:]
     count = whole_number("n_replicates", n_replicates, 1, 20)
     drawn = chain.from_iterable(replicates(fit.model, responses, count, seed))
-    every = [own.at(shown) for own in (responses.observations, *drawn)]
+    every = [responses.observations.at(shown), *(own.observations.at(shown) for own in drawn)]
     ways = [
         geometry.positions(np.asarray(moves_in(fit.model, own.values)), own.first) for own in every
     ]

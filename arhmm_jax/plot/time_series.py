@@ -54,6 +54,10 @@ def series(
         ax.plot(
             own[x_name], own["value"], ".", color=colour, markersize=size, label=f"state {state}"
         )
+    if isinstance(family := fit.model.emissions.get(column), Categorical):
+        names = list(family.categories or ())
+        ax.set_yticks(range(len(names)), names, parse_math=False)
+        table["value"] = table["value"].map(dict(enumerate(names)))
     return finished(ax, table, x_name, axis_label(fit, column, frame))
 
 

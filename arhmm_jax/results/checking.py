@@ -1,6 +1,7 @@
 """Checks by simulation: a statistic of the tracks beside what the model makes of it."""
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from arhmm_jax.errors import InputError
 from arhmm_jax.model.families.categorical import Categorical
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.results.intervals import checked_level
-from arhmm_jax.results.replicates import as_table, replicates
+from arhmm_jax.results.replicate_tables import tables_of
+from arhmm_jax.results.replicates import replicates
 
 N_LAGS = 10
 MOST_REPLICATES, FEWEST_REPLICATES, USUAL_ROWS = 199, 39, 5_000_000
@@ -49,12 +51,13 @@ def check(
             return np.concatenate([autocorrelation(x, own.first, N_LAGS) for x in features])
 
         observed = pd.Series(of(responses.observations), index)
-        simulated = [
-            x for part in parts for x in on_all_cores(of, part, n_rows * (n_rows > 20_000))
-        ]
+        simulated = []
+        for part in parts:
+            drawn = [own.observations for own in part]
+            simulated += on_all_cores(of, drawn, n_rows * (n_rows > 20_000))
     else:
         observed = _as_series(statistic, responses.frame)
-        tables = (as_table(model, responses, own) for part in parts for own in part)
+        tables = tables_of(model, responses, chain.from_iterable(parts))
         simulated = [
             _as_series(statistic, table).reindex(observed.index).to_numpy() for table in tables
         ]

@@ -1,5 +1,6 @@
 """Standard errors clustered by track."""
 
+import numpy as np
 import scipy
 
 from arhmm_jax.data.responses import Responses
@@ -14,14 +15,19 @@ FEWEST_TRACKS = 3
 
 
 def clustered(problem: Problem, responses: Responses, level: float) -> tuple[Uncertainty, float]:
-    """The sandwich estimate, and the quantile of Student's t that goes with so many tracks."""
+    """The sandwich estimate, and the quantile of Student's t that goes with tracks like these."""
     keys = [] if responses.track is None else [responses.track]
     parts = rows_by_group(group_codes(responses.frame, keys)[responses.source])
-    if len(parts) < FEWEST_TRACKS:
+    clusters = [Rows.of(problem.model, responses.observations.at(rows)) for rows in parts]
+    counts = np.array([own.count_scored(problem.lags_needed) for own in clusters])
+    if np.count_nonzero(counts) < FEWEST_TRACKS:
         raise InputError(
             f"Clustering needs at least {FEWEST_TRACKS} tracks, and better twenty. There are "
-            f"{len(parts)}. Use method='bootstrap' or the default."
+            f"{np.count_nonzero(counts)}. Use method='bootstrap' or the default."
         )
-    clusters = [Rows.of(problem.model, responses.observations.at(rows)) for rows in parts]
-    z = float(scipy.special.stdtrit(len(parts) - 1, (1 + level) / 2))
+    # Satterthwaite's degrees of freedom, as Bell and McCaffrey (2002) use them for a mean.
+    shares = counts / counts.sum()
+    own = shares**2 / (1 - shares)
+    df = 1 / (shares @ shares + own.sum() ** 2 - own @ own)
+    z = float(scipy.special.stdtrit(df, (1 + level) / 2))
     return run(uncertainty(problem, clusters)), z

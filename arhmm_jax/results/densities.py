@@ -7,6 +7,7 @@ import pandas as pd
 import scipy
 
 from arhmm_jax.data.responses import Responses
+from arhmm_jax.errors import InputError
 from arhmm_jax.estimation.conditionals import Conditional, conditionals
 from arhmm_jax.estimation.decoding import decode_observations
 from arhmm_jax.estimation.running import run
@@ -33,6 +34,8 @@ def density_table(model: HMM, responses: Responses, response: str) -> pd.DataFra
     x = np.arctan2(np.sin(x), np.cos(x)) if isinstance(family, Angle) else x
     scored = np.flatnonzero(conditional.scored)
     shown = x[scored][x[scored] > 0] if isinstance(family, Length) else x[scored]
+    if len(shown) == 0:
+        raise InputError(f"No row of these tracks has a scored {response!r} to draw.")
     edges, per_bin = _edges(family, shown)
     widths = np.diff(edges)
     counts = np.histogram(shown, edges[::per_bin])[0].repeat(per_bin) / per_bin

@@ -68,14 +68,16 @@ class Fit(Estimate):
 
     @property
     def origin(self) -> dict[str, Any]:
-        """Of the fitted tracks: `n_segments`, and the `interval` and `options` of `prepare`."""
-        return origin.of(self.read())
+        """Of the fitted tracks: `n_segments`, the `interval` and `options` of `prepare`, and the
+        deciles and medians of the `lengths`."""
+        return origin.of(self.model, self.read())
 
     def read(self, tracks: Any = None) -> Responses:
         """The fitted table, or other `tracks`, as the model reads it."""
         if tracks is not None:
+            origin.require_same_interval(fitted := self.origin, tracks)
             responses = read_responses(self.model, tracks)[1]
-            origin.require_alike(self.origin, responses)
+            origin.require_same_unit(fitted, self.model, responses)
             return responses
         if self._responses is None:
             raise InputError(

@@ -13,7 +13,7 @@ from arhmm_jax.results.model_file import Saved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Loaded(Fit):
+class SavedFit(Fit):
     _saved: Saved
 
     @property
@@ -34,4 +34,4 @@ def load(path: Where, *, families: Iterable[type[Family]] = ()) -> Fit:
         families: The classes of any families of your own that the model has.
     """
     saved = model_file.read(path, list(families))
-    return _Loaded(**vars(saved.estimate), _responses=None, _saved=saved)
+    return SavedFit(**vars(saved.estimate), _responses=None, _saved=saved)

@@ -50,7 +50,7 @@ def run_members(
     whole = pieces.cut(task, members, for_executor=executor is not None)
     left = [rest for piece in whole if (rest := [n for n in piece if n not in results])]
     with (
-        progress_bar(task.title, "member", progress) as report,
+        progress_bar(task.title, " members", progress) as report,
         closing(pieces.run_pieces(task, members, left, executor)) as finished,
     ):
         for piece in finished:

@@ -21,9 +21,9 @@ Report = Callable[[int, int | None], None]
 
 def run_shown(task: Task[T], model: HMM, responses: Responses, show: bool | None) -> T:
     """Do a task on one data set, on all cores."""
-    with progress_bar(task.title, "climb", show) as report:
+    with progress_bar(task.title, " optimisations", show) as report:
         work, usual = task.work(model, responses.observations), task.usual_climbs(model)
-        return run(work, usual, lambda done, asked: report(done, usual if asked < usual else None))
+        return run(work, usual, lambda done, asked: report(done, usual if asked <= usual else None))
 
 
 @contextmanager
@@ -43,7 +43,8 @@ def progress_bar(title: str, unit: str, show: bool | None) -> Iterator[Report]:
                 tqdm(desc=title, unit=unit, total=planned, initial=done, leave=False, miniters=0)
             )
         bar.total = planned
-        bar.update(done - bar.n)
+        if not bar.update(done - bar.n) and done == planned:
+            bar.refresh()
 
     with ExitStack() as stack:
         yield report

@@ -1,30 +1,36 @@
 """Data like the fitted ones, simulated from the fit: the same tracks, covariates and gaps."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from jaxtyping import Int
 
 from arhmm_jax.data import geometry
 from arhmm_jax.data.responses import Observations, Responses
 from arhmm_jax.data.scenario import Scenario
 from arhmm_jax.errors import whole_number
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.results.simulation import columns_of, draw_replicates
+from arhmm_jax.results.simulation import draw_replicates
 
 ROWS_AT_ONCE = 2**21
 MAX_REPLICATES = 100_000
 
 
+class Replicate(NamedTuple):
+    observations: Observations
+    states: Int[np.ndarray, " rows"]
+
+
 def replicates(
     model: HMM, responses: Responses, n_replicates: int, seed: int, *, new_animals: bool = False
-) -> Iterator[list[Observations]]:
+) -> Iterator[list[Replicate]]:
     """Yield them a few at a time. Each segment's lags start at its own first observed value."""
     n_replicates = whole_number("n_replicates", n_replicates, 1, MAX_REPLICATES)
     observed, scenario = responses.observations, Scenario.of(model, responses.frame, None)
     starts = np.flatnonzero(observed.first)
     lags = {
-        response: np.tile(_first_values(observed.values[response], starts)[:, None], family.reach)
+        response: np.tile(first_values(observed.values[response], starts)[:, None], family.reach)
         for response, family in model.emissions.items()
     }
     missing = {response: np.isnan(x) for response, x in observed.values.items()}
@@ -39,32 +45,20 @@ def replicates(
         draws = {response: np.where(missing[response], np.nan, x) for response, x in draws.items()}
         if {"step", "angle"} <= draws.keys():
             draws["angle"][geometry.undefined_turns(draws["step"])] = np.nan
+        known = None if observed.known is None else np.where(observed.known < 0, -1, states)
         yield [
-            observed._replace(
-                values={response: draws[response][k] for response in model.responses},
-                known=None
-                if observed.known is None
-                else np.where(observed.known < 0, -1, states[k]).astype(np.int8),
+            Replicate(
+                observed._replace(
+                    values={response: draws[response][k] for response in model.responses},
+                    known=None if known is None else known[k].astype(np.int8),
+                ),
+                states[k],
             )
             for k in range(min(size, n_replicates - start))
         ]
 
 
-def as_table(model: HMM, responses: Responses, replicate: Observations) -> pd.DataFrame:
-    """The fitted table with simulated responses, and positions that start at the real ones."""
-    frame, first = responses.frame, replicate.first
-    columns = columns_of(model, replicate.values, first)
-    if {"x", "y"} <= columns.keys() - {*model.responses} and {"x", "y"} <= {*frame.columns}:
-        x, y = (frame[name].to_numpy(float, na_value=np.nan)[responses.source] for name in "xy")
-        x0, y0 = (_first_values(z, np.flatnonzero(first))[first.cumsum() - 1] for z in (x, y))
-        moved = geometry.surface_of(frame).moved(x0, y0, columns["x"] + 1j * columns["y"])
-        columns |= dict(zip("xy", (np.where(np.isnan(x), np.nan, z) for z in moved), strict=True))
-        if geometry.surface_of(frame) is geometry.GLOBE:
-            columns |= {"lon": columns["x"], "lat": columns["y"]}
-    return frame.assign(**{name: responses.in_users_order(x) for name, x in columns.items()})
-
-
-def _first_values(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def first_values(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Each segment's first value that is not missing, or NaN."""
     rows = np.append(np.flatnonzero(~np.isnan(x)), len(x))
     found = rows[np.searchsorted(rows, starts)]

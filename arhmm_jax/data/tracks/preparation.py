@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from arhmm_jax.data.geometry import PLANE
+from arhmm_jax.data.geometry import GLOBE, PLANE, extent
 from arhmm_jax.data.table import as_frame
 from arhmm_jax.data.tracks import cleaning, frames, zones
 from arhmm_jax.data.tracks.assembly import assembled
@@ -97,6 +97,8 @@ def tracks_from(
     ledger.require_rows(len(result.fixes))
     tracks = assembled(records, result, scale, labels)
     facts = summary(tracks, records, result, scale, ledger, source, len(labels))
+    if records.surface is GLOBE:
+        facts["degrees"] = extent(tracks)
     tracks.attrs = {"preparation": facts | {"options": options.to_repeat()}}
     if not options.quiet:
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
