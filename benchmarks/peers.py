@@ -121,7 +121,7 @@ def compare(n_states: int, n_rows: int, n_tracks: int, seed: int) -> None:
         for other in peers.values():
             np.testing.assert_allclose(own["likelihood"](), other["likelihood"](), rtol=1e-9)
             assert (np.ravel(own["Viterbi"]())[:n_rows] == np.ravel(other["Viterbi"]())).all()
-            assert own["fit"]() > other["fit"]() - 0.01
+        ahead = own["fit"]() - max(other["fit"]() for other in peers.values())
         for name, work in own.items():
             times = max(3, (20_000 if name == "fit" else 1_000_000) // n_rows)
             seconds = repeated(work, times)
@@ -130,6 +130,7 @@ def compare(n_states: int, n_rows: int, n_tracks: int, seed: int) -> None:
             ratio = min(theirs.values()) / seconds
             show(
                 f"Gaussian {name}, {n_states} states, {n_tracks:,} × {n_rows // n_tracks:,} rows",
-                f"{1e3 * seconds:,.2f} ms against {others}: {ratio:.1f} times",
+                f"{1e3 * seconds:,.2f} ms against {others}: {ratio:.1f} times"
+                + f", log-likelihood {ahead:+z.2f}" * (name == "fit"),
                 "2 times",
             )

@@ -26,7 +26,7 @@ class Rows:
     shape: Shape
     designs: dict[str, Design]
     known: Int8[np.ndarray, " rows"] | None
-    _kept: dict[tuple[Layout, bool], Blocks] = field(default_factory=dict)
+    _kept: dict[tuple[Layout, bool], Blocks] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, model: HMM, observations: Observations) -> Self:
@@ -87,7 +87,7 @@ class Rows:
         return Blocks(series, restart, padded, jax.tree.map(cut_each, self.designs), known)
 
     def kept_in_blocks(self, layout: Layout, *, on_device: bool) -> Blocks:
-        """The blocks, made once for all the calls that read them."""
+        """The blocks, made once for all the calls that read them. A copy of the rows has none."""
         key = layout, on_device and len(self) > RESIDENT_ROWS
         if key not in self._kept:
             blocks = self.in_blocks(layout)

@@ -34,6 +34,4 @@ def without_spikes(problem: Problem) -> tuple[Problem, dict[str, int]]:
                 is_short |= x * x + y * y < shortest**2
         if count := np.count_nonzero(is_short & (own.run > problem.lags_needed[response].min())):
             series[response], counts[response] = own._replace(run=own.run * ~is_short), int(count)
-    return replace(
-        problem, rows=replace(rows, series=series, _kept={})
-    ) if counts else problem, counts
+    return replace(problem, rows=replace(rows, series=series)) if counts else problem, counts

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from arhmm_jax.data.rows import Rows
 from arhmm_jax.estimation.candidates import Candidate
-from arhmm_jax.estimation.climbing import climb
+from arhmm_jax.estimation.climbing import Point, climb
 from arhmm_jax.estimation.curvature import Curvature, Matrix, curvature, gradient_job, spectrum
 from arhmm_jax.estimation.lanes import COMPILER_OPTIONS
 from arhmm_jax.estimation.problem import Problem
@@ -18,6 +18,8 @@ from arhmm_jax.model.coordinates import Coordinates
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.names import Cell
 from arhmm_jax.model.parameters import Coefficients
+
+CLUSTERS_AT_ONCE = 512
 
 SINGULAR = 1e-8
 """An eigenvalue below this, of a Hessian with a diagonal of ones, counts as 0."""
@@ -53,10 +55,7 @@ def uncertainty(problem: Problem, clusters: list[Rows] | None = None) -> Work[Un
     found = yield from curvature(candidate, np.less(*problem.bounds), precise=True)
     root, n_flat = _root(candidate, found)
     if clusters is not None:
-        reached = yield [
-            gradient_job(replace(problem, rows=own), candidate.point) for own in clusters
-        ]
-        scores = np.array([own.solution.gradient[found.free] for own in reached])
+        scores = (yield from _scores(problem, clusters, candidate.point))[:, found.free]
         ridge = np.zeros(len(root)) if problem.ridge is None else problem.ridge[found.free]
         counts = np.array([own.count_scored(problem.lags_needed) for own in clusters])
         root[:, n_flat:] = _sandwich(root[:, n_flat:], scores, counts / counts.sum(), ridge)
@@ -68,6 +67,18 @@ def uncertainty(problem: Problem, clusters: list[Rows] | None = None) -> Work[Un
         )
     on_bound = problem.slots.cells(found.free & ~candidate.interior)
     return Uncertainty(deviations, n_flat, on_bound, n_spikes)
+
+
+def _scores(
+    problem: Problem, clusters: list[Rows], point: Point
+) -> Work[Float[np.ndarray, "clusters coordinates"]]:
+    """A few at a time, since each one's padded blocks are far larger than a short track."""
+    gradients = []
+    for start in range(0, len(clusters), CLUSTERS_AT_ONCE):
+        part = [replace(own) for own in clusters[start : start + CLUSTERS_AT_ONCE]]
+        reached = yield [gradient_job(replace(problem, rows=own), point) for own in part]
+        gradients += [own.solution.gradient for own in reached]
+    return np.array(gradients)
 
 
 def _root(candidate: Candidate, found: Curvature) -> tuple[Matrix, int]:
@@ -90,9 +101,8 @@ def _root(candidate: Candidate, found: Curvature) -> tuple[Matrix, int]:
         alone = np.diag(np.maximum(np.diag(hessian), found.gradient**2))
         values, vectors, scale = spectrum(np.where(on_bound | on_bound[:, None], alone, hessian))
     is_flat = values < SINGULAR
-    return vectors / np.sqrt(np.where(is_flat, SINGULAR, values)) / scale[:, None], int(
-        is_flat.sum()
-    )
+    root = vectors / np.sqrt(np.where(is_flat, SINGULAR, values)) / scale[:, None]
+    return root, int(is_flat.sum())
 
 
 def _sandwich(
