@@ -32,6 +32,12 @@ def pytest_configure(config):
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that the workers end together."""
+    slow = ["reference", "devices", "fit", "package", "orders", "collapse", "smooths", "command"]
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in slow)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of other people's data and other software's results."""

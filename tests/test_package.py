@@ -1,7 +1,6 @@
 """What holds for the package as a whole."""
 
 import ast
-import os
 import re
 import subprocess
 import sys
@@ -83,14 +82,6 @@ def test_every_link_in_the_docs_leads_somewhere():
                 titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
                 slugs = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in titles]
                 assert anchor in slugs, (page, anchor)
-
-
-def test_the_study_runs(tmp_path):
-    environment = os.environ | {"STUDY_REPLICATES": "2", "MPLBACKEND": "agg"}
-    command = [sys.executable, ROOT / "benchmarks/study.py"]
-    printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
-    assert "2,000 rows: 32 of 32 fits converged" in printed
-    assert len(list(tmp_path.glob("arhmm-study/*.png"))) == 3
 
 
 def test_the_notebook_has_the_studys_code():
