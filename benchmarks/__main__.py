@@ -7,7 +7,7 @@ gives one.
 
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing import get_context
 from typing import Any
 
@@ -27,24 +27,25 @@ def _afresh(work: Callable[..., None], *arguments: Any) -> None:
         raise SystemExit(process.exitcode)
 
 
-def small() -> None:
-    for case in cases.SMALL:
+def _each(chosen: Sequence[cases.Case]) -> None:
+    for case in chosen:
         _afresh(everything.time_case, case)
+
+
+def small() -> None:
+    _each(cases.SMALL)
 
 
 def medium() -> None:
-    for case in cases.MEDIUM:
-        _afresh(everything.time_case, case)
+    _each(cases.MEDIUM)
 
 
 def large() -> None:
-    for case in cases.LARGE:
-        _afresh(everything.time_case, case)
+    _each(cases.LARGE)
 
 
 def files() -> None:
-    for case in cases.FILES:
-        _afresh(everything.time_case, case)
+    _each(cases.FILES)
 
 
 def peers() -> None:

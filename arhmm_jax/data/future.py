@@ -10,7 +10,7 @@ from arhmm_jax.data.formulas.designs import Uses
 from arhmm_jax.data.formulas.new_rows import as_rows
 from arhmm_jax.data.geometry import GLOBE, surface_of
 from arhmm_jax.data.responses import Responses, response_columns
-from arhmm_jax.data.table import find_column, group_codes, labels
+from arhmm_jax.data.table import find_column, labels
 from arhmm_jax.errors import InputError
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.wording import listed
@@ -23,7 +23,7 @@ def extended(model: HMM, responses: Responses, steps: int, given: Any) -> tuple[
     """
     frame, track, uses = responses.frame, responses.track, Uses.of(*model.regressions)
     uses.refuse_simulated(response_columns(model))
-    animals = np.zeros(len(frame), int) if track is None else group_codes(frame, [track])
+    animals = responses.animals
     segments = pd.Series(responses.segments)
     is_past = _up_to_last_fix(frame, animals)
     last = segments.where(is_past).groupby(animals).transform("last")

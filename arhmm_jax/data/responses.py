@@ -16,6 +16,7 @@ from arhmm_jax.data.table import (
     absent,
     as_frame,
     first_rows,
+    group_codes,
     numbers,
     refuse_cells,
     sequences,
@@ -91,6 +92,11 @@ class Responses:
     @cached_property
     def frame(self) -> pd.DataFrame:
         return self.table if self.rows is None else self.table.iloc[self.rows]
+
+    @property
+    def animals(self) -> Int[np.ndarray, " rows"]:
+        """A number for each row's track, in order of first appearance."""
+        return group_codes(self.frame, [] if self.track is None else [self.track])
 
     @cached_property
     def source(self) -> Positions | slice:

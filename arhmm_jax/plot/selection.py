@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from arhmm_jax.data.responses import Responses
-from arhmm_jax.data.table import Positions, group_codes, labels
+from arhmm_jax.data.table import Positions, labels
 from arhmm_jax.errors import InputError
 from arhmm_jax.wording import as_label, listed
 
@@ -34,6 +34,6 @@ def longest_segment(responses: Responses, track: Any, most_rows: int) -> Positio
 
 def first_tracks(responses: Responses, most_rows: int) -> pd.DataFrame:
     """As many whole tracks as fit, or the beginning of the first."""
-    tracks = group_codes(responses.frame, [] if responses.track is None else [responses.track])
+    tracks = responses.animals
     n_whole = np.count_nonzero(np.bincount(tracks).cumsum() <= most_rows)
     return responses.frame[tracks < max(n_whole, 1)].iloc[:most_rows]

@@ -18,6 +18,7 @@ from arhmm_jax.reporting.figures import Picture
 from arhmm_jax.results.disk import Where, write_whole
 from arhmm_jax.results.fit import Fit, require_fit
 from arhmm_jax.results.selection import Selection
+from arhmm_jax.wording import counted
 
 N_CANDIDATES = 8
 N_REPLICATES, CHECKED_ROWS = 39, 100_000
@@ -94,7 +95,7 @@ def _described(fit: Fit) -> dict[str, Any]:
     lines["Initial distribution"] = model.initial_rule.replace("_", " ")
     if fit.penalty:
         lines["Lasso penalty"] = fit.penalty
-    lines["Scored"] = f"{fit.n_rows:,} rows in {fit.origin['n_segments']:,} segments"
+    lines["Scored"] = f"{fit.n_rows:,} rows in {counted(fit.origin['n_segments'], 'segment')}"
     lines["Log-likelihood"] = f"{fit.loglik:,.2f}, with {round(fit.n_parameters, 1):g} parameters"
     return lines | {"AIC and BIC": f"{fit.aic:,.1f} and {fit.bic:,.1f}"}
 

@@ -35,7 +35,9 @@ def refits(
     task, models, n_done = Fitting(checked_settings(n_starts=1), fit.penalty), {}, 0
     with progress_bar("Bootstrap", " fits", progress) as report:
         for part in replicates(fit.model, responses, n_replicates, seed, new_animals=True):
-            members = {n: pieces.Member(fit.model, own[0]) for n, own in enumerate(part, n_done)}
+            members = {
+                n: pieces.Member(fit.model, own.observations) for n, own in enumerate(part, n_done)
+            }
             cuts = pieces.cut(task, members, for_executor=False)
             with closing(pieces.run_pieces(task, members, cuts, None)) as finished:
                 for results in finished:

@@ -5,7 +5,7 @@ import scipy
 
 from arhmm_jax.data.responses import Responses
 from arhmm_jax.data.rows import Rows
-from arhmm_jax.data.table import group_codes, rows_by_group
+from arhmm_jax.data.table import rows_by_group
 from arhmm_jax.errors import InputError
 from arhmm_jax.estimation.problem import Problem
 from arhmm_jax.estimation.running import run
@@ -16,8 +16,7 @@ FEWEST_TRACKS = 3
 
 def clustered(problem: Problem, responses: Responses, level: float) -> tuple[Uncertainty, float]:
     """The sandwich estimate, and the quantile of Student's t that goes with tracks like these."""
-    keys = [] if responses.track is None else [responses.track]
-    parts = rows_by_group(group_codes(responses.frame, keys)[responses.source])
+    parts = rows_by_group(responses.animals[responses.source])
     clusters = [Rows.of(problem.model, responses.observations.at(rows)) for rows in parts]
     counts = np.array([own.count_scored(problem.lags_needed) for own in clusters])
     if np.count_nonzero(counts) < FEWEST_TRACKS:
