@@ -107,7 +107,7 @@ def test_the_optimisers_gradient_is_that_of_the_log_likelihood(initial):
     rows = Rows.of(model, responses.observations)
     starts = Starts(model, rows, seed=0)
     coordinates, x = starts.coordinates, starts.vectors(range(1, 2))[0]
-    with_spares = Encoded(rows.in_blocks(Layout(4, 504)), model.lags_needed, n_used=2)
+    with_spares = Encoded(rows.in_blocks(Layout(16, 64), 11), model.lags_needed, n_used=11)
     found = jax.jit(scores)(coordinates, x, with_spares)
     data = ah.encode(model, tracks)
     function = jax.jit(lambda x: ah.log_likelihood(coordinates.model(x), data))

@@ -19,7 +19,6 @@ from arhmm_jax.data import layout
 from arhmm_jax.data.responses import read_responses
 from arhmm_jax.estimation import climbing, lanes, running
 from arhmm_jax.estimation.problem import Problem
-from arhmm_jax.recursions.rows import Depth
 from arhmm_jax.results.arguments import checked_settings
 from benchmarks import gpu
 from tests import naive
@@ -42,7 +41,7 @@ def on(monkeypatch):
 @pytest.mark.parametrize(
     ("n_states", "options"), [(1, {}), (2, {"initial": "per_track"}), (3, {"zero_mass": True})]
 )
-def test_small_depth_agrees_with_the_plain_scan(on, x64, monkeypatch, n_states, options):
+def test_joining_in_a_tree_agrees_with_joining_in_turn(on, x64, monkeypatch, n_states, options):
     random = np.random.default_rng(n_states)
     model = random_model(random, n_states, 2, 1, **options)
     tracks = random_tracks(random, [1400, 1, 2, 13, 14, 15, 3000], "zero_mass" in options, 0.01)
@@ -51,7 +50,7 @@ def test_small_depth_agrees_with_the_plain_scan(on, x64, monkeypatch, n_states, 
     def everything(hardware):
         on(hardware)
         data = ah.encode(model, tracks)
-        assert (data.depth is Depth.TREE) == (hardware == "gpu") and len(data.blocks.restart) > 1
+        assert data.in_tree == (hardware == "gpu") and len(data.blocks.restart) > 1
         value, gradient = jax.jit(jax.value_and_grad(ah.log_likelihood))(model, data)
         return value, ravel_pytree(gradient)[0], ah.decode(model, tracks)
 
@@ -62,7 +61,7 @@ def test_small_depth_agrees_with_the_plain_scan(on, x64, monkeypatch, n_states, 
 
 
 @pytest.mark.parametrize("back", [0.0, 1e-200, 1e-38])
-def test_small_depth_is_exact_with_impossible_transitions_and_far_outliers(on, back):
+def test_the_tree_is_exact_with_impossible_transitions_and_far_outliers(on, back):
     on("gpu")
     step = ah.Gamma(mean=[1, 100], sd=[0.1, 2])
     model = ah.HMM(2, {"step": step}, tpm=[[0.9, 0.1], [back, 1]], initial=[0.5, 0.5])
@@ -72,7 +71,7 @@ def test_small_depth_is_exact_with_impossible_transitions_and_far_outliers(on, b
 
 @pytest.mark.parametrize("hardware", ["cpu", "gpu"])
 @pytest.mark.parametrize("rare", [1e-35, 4e-37, 1e-37])
-def test_chunks_are_exact_when_every_row_forces_a_rare_transition(on, hardware, rare):
+def test_maps_are_exact_when_every_row_forces_a_rare_transition(on, hardware, rare):
     on(hardware)
     step = ah.Gamma(mean=[1, 100], sd=[0.1, 2])
     model = ah.HMM(2, {"step": step}, tpm=[[1, rare], [rare, 1]], initial=[0.5, 0.5])
@@ -80,7 +79,7 @@ def test_chunks_are_exact_when_every_row_forces_a_rare_transition(on, hardware, 
     assert_agrees(model, tracks, naive.forward_backward(model, tracks))
 
 
-def test_small_depth_has_the_same_hessian(on, x64):
+def test_the_tree_has_the_same_hessian(on, x64):
     tracks = ah.simulate(study_model(0), 100)
 
     def value(x, data):
@@ -101,14 +100,14 @@ def test_ten_million_rows_take_a_gpu_few_steps(on, x64):
     on("gpu")
     model = study_model(2)
     small = ah.encode(model, ah.simulate(model, 10))
-    n_blocks, block_rows, *_ = layout.for_differentiating(10**7, layout.Shape(2, (2, 2)))
+    n_blocks, n_strands, *_ = layout.for_differentiating(10**7, layout.Shape(2, (2, 2)))
 
     def enlarged(x):
-        return jax.ShapeDtypeStruct((n_blocks, x.shape[1] - 504 + block_rows), x.dtype)
+        return jax.ShapeDtypeStruct((len(x) - 8 + n_blocks, n_strands), x.dtype)
 
-    data = type(small)(jax.tree.map(enlarged, small.blocks), small.lags_needed, depth=Depth.TREE)
+    data = type(small)(jax.tree.map(enlarged, small.blocks), small.lags_needed, in_tree=True)
     program = str(jax.make_jaxpr(jax.value_and_grad(ah.log_likelihood))(model, data))
-    assert {int(length) for length in re.findall(r"length=(\d+)", program)} == {5, 7}
+    assert {int(length) for length in re.findall(r"length=(\d+)", program)} == {10}
 
 
 def test_fits_paths_and_batches_on_a_gpu_are_those_on_a_cpu(on):
@@ -154,8 +153,8 @@ def test_linear_algebra_is_batched_for_a_gpu_alone(on, x64, tracks, platform, ba
     problem = Problem.of(model, responses.observations, checked_settings())
     job = climbing.job(problem, problem.starts.pooled)
     own = layout.for_fitting(1500, problem.rows.shape)
-    stacked, _ = running.stack([job], lanes.Lanes(8, own, True))
-    traced = lanes.side_by_side(job.program, own.depth).trace(stacked, own.n_used(1500), 0)
+    stacked, _ = running.stack([job], lanes.Lanes(8, own, True), own.length(1500))
+    traced = lanes.side_by_side(job.program, own.in_tree).trace(stacked, own.n_used(1500), 0)
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     factorised = re.findall(r"(?:potrf|getrf|stablehlo.cholesky).* : \(?tensor<(\w+)xf64>", text)
     assert set(factorised) == {f"{batch}14x14"}

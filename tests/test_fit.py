@@ -201,8 +201,8 @@ def test_short_series_reach_the_optimum_of_a_start_from_the_truth():
 def test_large_data_are_screened_on_a_sample(monkeypatch):
     tracks = ah.simulate(study_model(1), n_steps=500, n_replicates=6)
     expected = ah.fit(blank_model(), tracks)
-    monkeypatch.setattr(search, "LARGE_DATA_BLOCKS", 4)
-    monkeypatch.setattr(search, "SAMPLE_BLOCKS", 2)
+    monkeypatch.setattr(search, "LARGE_DATA_ROWS", 2016)
+    monkeypatch.setattr(search, "SAMPLE_STRETCHES", 2)
     for model in (blank_model(), study_model(1)):
         fit = ah.fit(model, tracks)
         assert len(fit.starts) == 1

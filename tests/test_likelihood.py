@@ -87,19 +87,19 @@ def test_any_segments_and_gaps(seed, lengths):
     assert_agrees(model, tracks, naive.enumerate_paths(model, tracks))
 
 
-@pytest.mark.parametrize("n_rows", [503, 504, 505, 1100])
-def test_lags_and_messages_cross_blocks(n_rows):
+@pytest.mark.parametrize("n_rows", [3, 511, 512, 513, 1100])
+def test_lags_and_messages_cross_strands(n_rows):
     random = np.random.default_rng(n_rows)
     model = random_model(random, 2, (1, 3), (2, 0))
     tracks = random_tracks(random, [n_rows], missing=0.02)
     assert_agrees(model, tracks, naive.forward_backward(model, tracks))
 
 
-def test_padding_with_whole_blocks_changes_nothing():
+def test_padding_with_whole_strands_changes_nothing():
     model = study_model(1)
     tracks = ah.simulate(model, n_steps=500, n_replicates=9)
     whole = ah.encode(model, tracks)
-    assert whole.blocks.padded[-1].all()
+    assert whole.blocks.padded[:, -1].all()
     parts = [ah.log_likelihood(model, ah.encode(model, part)) for _, part in tracks.groupby("id")]
     assert_allclose(ah.log_likelihood(model, whole), np.sum(parts), rtol=1e-13)
 

@@ -32,10 +32,11 @@ def encode(model: HMM, tracks: Any, *, dtype: DTypeLike = np.float64) -> Encoded
     rows = Rows.of(model, responses.observations)
     layout = for_differentiating(len(rows), rows.shape)
     blocks = jax.tree.map(
-        lambda x: x.astype(dtype, copy=False) if x.dtype.kind == "f" else x, rows.in_blocks(layout)
+        lambda x: x.astype(dtype, copy=False) if x.dtype.kind == "f" else x,
+        rows.in_blocks(layout, layout.n_blocks),
     )
     data = Encoded(
-        blocks, model.lags_needed, None, layout.depth, np.dtype(dtype).name, model.design_columns
+        blocks, model.lags_needed, None, layout.in_tree, np.dtype(dtype).name, model.design_columns
     )
     with jax.enable_x64(True):
         return jax.device_put(data)

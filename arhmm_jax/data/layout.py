@@ -1,4 +1,4 @@
-"""Into which blocks rows are cut, which depends on the hardware. Each layout is compiled once."""
+"""Into how many strands and blocks rows are cut on this hardware. Each layout is compiled once."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,9 @@ import jax
 
 from arhmm_jax.data.capacity import capacity, rounded_up
 from arhmm_jax.model.regression import Size
-from arhmm_jax.recursions.rows import Depth
 
-BLOCK_ROWS = 504
-"""On a CPU: enough to hide the cost of a loop step, few enough for the cache, and no power of two,
-which would alias in it."""
+UNIT = 512
+"""On a CPU, room is made for a multiple of so many rows."""
 
 WORKING_BYTES = 2**31
 """What one call may ask of a device's memory for its intermediate results."""
@@ -20,16 +18,20 @@ class Layout(NamedTuple):
     """The blocks. With `skips`, loops stop after those that hold data, so spares cost no time."""
 
     n_blocks: int
-    block_rows: int
+    n_strands: int
     skips: bool = False
-    depth: Depth = Depth.ROWS
+    in_tree: bool = False
 
     @property
     def n_rows(self) -> int:
-        return self.n_blocks * self.block_rows
+        return self.n_blocks * self.n_strands
+
+    def length(self, n_rows: int) -> int:
+        """The length of the strands of so many rows."""
+        return self.n_used(n_rows) or self.n_blocks
 
     def n_used(self, n_rows: int) -> int | None:
-        return -(-n_rows // self.block_rows) if self.skips else None
+        return -(-n_rows // self.n_strands) if self.skips else None
 
 
 class Shape(NamedTuple):
@@ -51,29 +53,41 @@ def accelerated() -> bool:
 
 
 def for_fitting(n_rows: int, shape: Shape) -> Layout:
-    """Spare blocks cost nothing but memory here, so small data get many."""
+    """Spare blocks cost little but memory here, so small data get many. The strands depend on the
+    rows alone, so that no rounding or random draw depends on what was fitted before."""
     if accelerated():
         return _wide(n_rows, shape)
-    needed = -(-n_rows // BLOCK_ROWS)
+    needed, n_strands = -(-n_rows // UNIT), _n_strands(n_rows, shape)
     roomy = rounded_up(needed * 9 // 8 + 1)
     if roomy < 1024:
         roomy = max(8, 2 ** (needed * 5 // 4).bit_length())
-    return Layout(capacity(("fit", shape), needed, roomy), BLOCK_ROWS, skips=True)
+    room = UNIT * capacity(("fit", shape, n_strands), needed, roomy)
+    return Layout(room // n_strands, n_strands, skips=True)
 
 
 def for_differentiating(n_rows: int, shape: Shape) -> Layout:
     """Reverse mode cannot skip blocks, so there are few spares."""
     if accelerated():
         return _wide(n_rows, shape)
-    roomy = (n_rows + min(n_rows // 8, 2**17)) // BLOCK_ROWS + 1
-    needed = -(-n_rows // BLOCK_ROWS)
-    return Layout(capacity(("log_likelihood", shape), needed, roomy), BLOCK_ROWS)
+    roomy = (n_rows + min(n_rows // 8, 2**17)) // UNIT + 1
+    room = UNIT * capacity(("log_likelihood", shape), -(-n_rows // UNIT), roomy)
+    n_strands = _n_strands(room, shape)
+    return Layout(room // n_strands, n_strands)
+
+
+def _n_strands(n_rows: int, shape: Shape) -> int:
+    """On a CPU: enough to hide the cost of a loop's step, and few enough that joining them is quick
+    and their maps stay in the cache."""
+    n_strands = UNIT if n_rows > 2**14 else UNIT // 2
+    while n_strands > 32 and n_strands * shape.n_states**2 > 2**14:
+        n_strands //= 2
+    return n_strands
 
 
 def _wide(n_rows: int, shape: Shape) -> Layout:
-    """One block if memory allows. Lengths are coarse, since padding costs a GPU far less than
-    compiling does."""
-    block_rows = BLOCK_ROWS
-    while block_rows < n_rows and 4 * block_rows * shape.row_bytes <= WORKING_BYTES:
-        block_rows *= 4
-    return Layout(-(-n_rows // block_rows), block_rows, depth=Depth.TREE)
+    """Eight blocks, unless strands would be more than keep a GPU busy or fit in its memory. Their
+    number is coarse, since padding costs a GPU far less than compiling does."""
+    n_strands, most = 64, min(2**20, WORKING_BYTES // shape.row_bytes)
+    while 8 * n_strands < n_rows and 4 * n_strands <= most:
+        n_strands *= 4
+    return Layout(max(8, -(-n_rows // n_strands)), n_strands, in_tree=True)

@@ -6,12 +6,16 @@ from typing import Any, Self
 import jax
 import numpy as np
 from jaxtyping import Bool, Int8
+from numpy.lib.stride_tricks import as_strided
 
-from arhmm_jax.data.layout import BLOCK_ROWS, Layout, Shape
+from arhmm_jax.data.layout import Layout, Shape
 from arhmm_jax.data.responses import Observations
 from arhmm_jax.model.encoded import Blocks, Design, LagsNeeded, Series
 from arhmm_jax.model.family import MAX_ORDER, Column, Family
 from arhmm_jax.model.hmm import HMM
+
+STRETCH_ROWS = 504
+"""A sample is made of stretches of this length."""
 
 RESIDENT_ROWS = 10_000
 """Fewer rows stay in NumPy: each call sends them in less time than `device_put` takes once."""
@@ -26,7 +30,7 @@ class Rows:
     shape: Shape
     designs: dict[str, Design]
     known: Int8[np.ndarray, " rows"] | None
-    _kept: dict[tuple[Layout, bool], Blocks] = field(default_factory=dict, init=False)
+    _kept: dict[tuple[Layout, int, bool], Blocks] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, model: HMM, observations: Observations) -> Self:
@@ -40,11 +44,11 @@ class Rows:
 
     def sample(self, n_stretches: int) -> "Rows":
         """Up to so many stretches from all over the rows, each starting a segment."""
-        if len(self) <= n_stretches * BLOCK_ROWS:
+        if len(self) <= n_stretches * STRETCH_ROWS:
             return self
-        within = np.tile(np.arange(BLOCK_ROWS), n_stretches)
-        firsts = np.linspace(0, len(self) - BLOCK_ROWS, n_stretches).astype(int)
-        chosen = firsts.repeat(BLOCK_ROWS) + within
+        within = np.tile(np.arange(STRETCH_ROWS), n_stretches)
+        firsts = np.linspace(0, len(self) - STRETCH_ROWS, n_stretches).astype(int)
+        chosen = firsts.repeat(STRETCH_ROWS) + within
 
         def sampled(series: Series) -> Series:
             with_lags = np.concatenate([np.arange(series.n_lags), chosen + series.n_lags])
@@ -60,39 +64,35 @@ class Rows:
         scored = [s.run > lags_needed[response].min() for response, s in self.series.items()]
         return int(np.count_nonzero(np.any(scored, axis=0)))
 
-    def in_blocks(self, layout: Layout) -> Blocks:
-        step, n_full = layout.block_rows, len(self) // layout.block_rows
+    def in_blocks(self, layout: Layout, length: int) -> Blocks:
+        """The rows in strands of this length."""
+        n_full = len(self) // length
 
-        def cut(x: np.ndarray, filler: Any) -> np.ndarray:
-            blocks = np.empty((layout.n_blocks, len(x) - len(self) + step), x.dtype)
-            strides, rest = (step * x.itemsize, x.itemsize), x[n_full * step :]
-            blocks[:n_full] = np.ndarray(blocks[:n_full].shape, x.dtype, x, strides=strides)
-            blocks[n_full:] = filler
-            blocks[n_full : n_full + 1, : len(rest)] = rest
-            return blocks
-
-        def cut_each(x: np.ndarray) -> np.ndarray:
-            blocks = np.zeros((layout.n_blocks, *x.shape[:-1], step), x.dtype)
-            whole, rest = np.split(x, [n_full * step], axis=-1)
-            blocks[:n_full] = np.moveaxis(whole.reshape(*x.shape[:-1], n_full, step), -2, 0)
-            blocks[n_full : n_full + 1, ..., : rest.shape[-1]] = rest
+        def cut(x: np.ndarray, filler: Any = 0) -> np.ndarray:
+            n_lags, rest = x.shape[-1] - len(self), x[..., n_full * length :]
+            blocks = np.zeros((n_lags + layout.n_blocks, *x.shape[:-1], layout.n_strands), x.dtype)
+            used, step = blocks[: n_lags + length], x.strides[-1]
+            full = used[..., :n_full]
+            full[:] = as_strided(x, full.shape, (step, *x.strides[:-1], length * step))
+            used[..., n_full:] = filler
+            used[: rest.shape[-1], ..., n_full : n_full + 1] = rest.T[..., None]
             return blocks
 
         series = {
-            response: Series(tuple(cut(x, x[-1]) for x in s.features), cut(s.run, 0))
+            response: Series(tuple(cut(x, x[-1]) for x in s.features), cut(s.run))
             for response, s in self.series.items()
         }
         restart, padded = cut(self.restart, True), cut(np.zeros(len(self), bool), True)
-        known = None if self.known is None else cut(np.ascontiguousarray(self.known), -1)
-        return Blocks(series, restart, padded, jax.tree.map(cut_each, self.designs), known)
+        known = None if self.known is None else cut(self.known, -1)
+        return Blocks(series, restart, padded, jax.tree.map(cut, self.designs), known)
 
-    def kept_in_blocks(self, layout: Layout, *, on_device: bool) -> Blocks:
+    def kept_in_blocks(self, layout: Layout, length: int, *, on_device: bool) -> Blocks:
         """The blocks, made once for all the calls that read them. A copy of the rows has none."""
-        key = layout, on_device and len(self) > RESIDENT_ROWS
+        key = layout, length, on_device and len(self) > RESIDENT_ROWS
         if key not in self._kept:
-            blocks = self.in_blocks(layout)
+            blocks = self.in_blocks(layout, length)
             with jax.enable_x64(True):
-                self._kept[key] = jax.device_put(blocks) if key[1] else blocks
+                self._kept[key] = jax.device_put(blocks) if key[-1] else blocks
         return self._kept[key]
 
 

@@ -50,6 +50,19 @@ class Reached(NamedTuple):
     paused: Bool[Array, ""]
 
 
+class Passed(NamedTuple):
+    """What a pass found. Each leaf is by block, state and strand, in strands of this `length`."""
+
+    log_likelihood: Float[Any, ""]
+    found: Any
+    length: Any
+
+    @staticmethod
+    def over(data: Encoded, log_likelihood: Float[Array, ""], found: Any) -> "Passed":
+        length = len(data.blocks.restart) if data.n_used is None else data.n_used
+        return Passed(log_likelihood, found, length)
+
+
 def maximise(
     data: Encoded, climb: Climb, optimizer: optax.GradientTransformation, go_on: GoOn
 ) -> Reached:
@@ -96,18 +109,21 @@ def blank_memory(n_coordinates: int, n_states: int, n_responses: int) -> Memory:
     return np.zeros(jax.eval_shape(flat, np.zeros(n_coordinates)).shape)
 
 
-def decode(data: Encoded, arguments: tuple[HMM, None], arithmetic: Arithmetic, _: GoOn) -> Any:
-    return likelihood.decode(arguments[0], data, arithmetic)
+def decode(data: Encoded, arguments: tuple[HMM, None], arithmetic: Arithmetic, _: GoOn) -> Passed:
+    value, path, probabilities = likelihood.decode(arguments[0], data, arithmetic)
+    return Passed.over(data, value, (path[:, None], probabilities))
 
 
 def one_step_ahead(
     data: Encoded, arguments: tuple[HMM, None], arithmetic: Arithmetic, _: GoOn
-) -> Any:
-    return predictive.one_step_ahead(arguments[0], data, arithmetic)
+) -> Passed:
+    return Passed.over(data, *predictive.one_step_ahead(arguments[0], data, arithmetic))
 
 
-def sample_path(data: Encoded, arguments: tuple[HMM, int], arithmetic: Arithmetic, _: GoOn) -> Any:
+def sample_path(
+    data: Encoded, arguments: tuple[HMM, int], arithmetic: Arithmetic, _: GoOn
+) -> Passed:
     model, seed = arguments
-    log_tpm, log_weights = likelihood.terms(model, data, arithmetic)
-    past = passes.forward(arithmetic, log_tpm, data.timeline, log_weights)
-    return past.log_likelihood, passes.sample_path(past, jax.random.key(seed)).astype(np.int8)
+    past = likelihood.forward(model, data, arithmetic)
+    path = passes.best_path(past, jax.random.key(seed)).astype(np.int8)
+    return Passed.over(data, past.log_likelihood, path[:, None])

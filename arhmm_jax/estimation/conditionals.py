@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from arhmm_jax.data.responses import Observations
 from arhmm_jax.data.rows import Rows
 from arhmm_jax.estimation import compiled
-from arhmm_jax.estimation.decoding import by_row, passed_over
+from arhmm_jax.estimation.decoding import passed_over
 from arhmm_jax.estimation.work import Work
 from arhmm_jax.model.family import Centres, Columns, Family
 from arhmm_jax.model.hmm import HMM
@@ -38,7 +38,7 @@ def conditionals(
     """The states' probabilities given the earlier rows, and the responses' distributions."""
     rows = Rows.of(model, observations)
     ((_, expected),) = yield from passed_over(compiled.one_step_ahead, model, rows)
-    states, centres, varying = jax.tree.map(lambda x: by_row(x, len(rows)), expected)
+    states, centres, varying = expected
     found = {}
     for response, family in model.emissions.items():
         series, own = rows.series[response], family.at(np.s_[:, None])

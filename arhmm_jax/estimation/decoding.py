@@ -1,8 +1,10 @@
 """The states of rows under a model."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -29,35 +31,39 @@ def decode_observations(
 
 def decode_rows(model: HMM, rows: Rows) -> Work[Decoded]:
     """Viterbi's path and the state probabilities. The rows may hold more lags than `model` has."""
-    ((value, path, probabilities),) = yield from passed_over(compiled.decode, model, rows)
-    states = path.ravel()[: len(rows)].astype(int)
-    return Decoded(float(value), states, by_row(probabilities, len(rows)))
+    ((value, (path, probabilities)),) = yield from passed_over(compiled.decode, model, rows)
+    return Decoded(value, path[0].astype(int), probabilities)
 
 
 def sample_paths(model: HMM, rows: Rows, seeds: list[int]) -> Work[Int[np.ndarray, "draws rows"]]:
     found = yield from passed_over(compiled.sample_path, model, rows, seeds)
-    return np.stack([path.ravel()[: len(rows)] for _, path in found])
+    return np.concatenate([path for _, path in found])
 
 
 def passed_over(
     function: Callable[..., Any], model: HMM, rows: Rows, seeds: Sequence[int | None] = (None,)
-) -> Work[list[Any]]:
-    """A program's result for each seed. Each begins with the log-likelihood."""
+) -> Work[list[tuple[float, Any]]]:
+    """For each seed, the log-likelihood and what else the program found, by state and row."""
     arithmetic = SCALED if model.tpm.min() > scaling_threshold(np.float64) else LOG
     program, padded = Program(function, arithmetic), model.canonical(rows.shape.n_lags)
     found = yield [Job(program, rows, model.lags_needed, (padded, seed)) for seed in seeds]
-    if not np.isfinite(found[0][0]):
+    if not np.isfinite(found[0].log_likelihood):
         raise InputError(
             "These tracks are impossible under the model, so they have no states. Look for a "
             "probability of exactly 0 in zero_mass, tpm or initial, for known states that cannot "
             "follow each other, and for extreme values."
         )
-    return found
+    return [
+        (float(value), jax.tree.map(partial(_by_row, length=length, n_rows=len(rows)), blocks))
+        for value, blocks, length in found
+    ]
 
 
-def by_row(blocks: Float[np.ndarray, "blocks states rows ..."], n_rows: int) -> np.ndarray:
-    used = blocks[: -(-n_rows // blocks.shape[2])].swapaxes(0, 1).copy()
-    return used.reshape(len(used), -1, *blocks.shape[3:])[:, :n_rows]
+def _by_row(
+    blocks: Float[np.ndarray, "blocks states strands ..."], length: int, n_rows: int
+) -> Float[np.ndarray, "states rows ..."]:
+    strands = np.moveaxis(blocks[:length], 0, 2).copy()
+    return strands.reshape(len(strands), -1, *blocks.shape[3:])[:, :n_rows]
 
 
 def best_matching(overlap: Float[np.ndarray, "these those"]) -> tuple[Permutation, Permutation]:

@@ -18,7 +18,6 @@ from arhmm_jax.data.layout import WORKING_BYTES, Layout, Shape
 from arhmm_jax.data.rows import RESIDENT_ROWS
 from arhmm_jax.estimation.work import Program
 from arhmm_jax.model.encoded import Encoded
-from arhmm_jax.recursions.rows import Depth
 
 # These make the programs a third or more faster on a CPU. The older code generator, which JAX 0.11
 # dropped, also halves the time to compile. The newer one must not be given wider vectors: it then
@@ -31,7 +30,7 @@ COMPILER_OPTIONS: dict[str, bool | int | str] = (
 
 GPU_LANES = (4096, 512, 64, 8)
 CPU_LANES = 16
-CPU_LAYOUTS = [(Layout(4, 126, skips=True), 1_000), (Layout(8, 504, skips=True), 8_000)]
+CPU_LAYOUTS = [(Layout(16, 32, skips=True), 1_000), (Layout(64, 64, skips=True), 8_000)]
 """On a CPU, lanes save the overhead of each operation. That counts for the data that fit in these
 layouts, and repays a second compilation from so many climbs on."""
 
@@ -78,7 +77,7 @@ def alone(program: Program) -> Callable[[Encoded, Any], Any]:
 
 
 @lru_cache
-def side_by_side(program: Program, depth: Depth) -> Callable[..., Any]:
+def side_by_side(program: Program, in_tree: bool) -> Callable[..., Any]:
     """A function of `(blocks, lags_needed, arguments, taken)`, each stacked over the lanes, then of
     the number of blocks in use and of `quorum`.
 
@@ -93,7 +92,7 @@ def side_by_side(program: Program, depth: Depth) -> Callable[..., Any]:
             busy = unfinished & taken
             return busy & (jax.lax.psum(busy.astype(int), "lanes") > quorum)
 
-        data = Encoded(blocks, lags_needed, n_used, depth)
+        data = Encoded(blocks, lags_needed, n_used, in_tree)
         return program.function(data, arguments, program.option, go_on)
 
     mesh = Mesh(np.array(jax.local_devices()), ("devices",))

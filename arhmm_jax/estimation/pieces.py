@@ -30,6 +30,8 @@ T = TypeVar("T")
 PIECE_ROWS = 2**21
 CPU_EFFORT, GPU_EFFORT = 2**20, 2**27
 PIECES_PER_CORE, PIECES_FOR_EXECUTOR = 20, 64
+FEWEST_ROWS = 500
+"""A shorter member takes as long as one of this length."""
 
 
 class Member(NamedTuple):
@@ -47,7 +49,7 @@ class Failure:
 
 def cut(task: Task, members: dict[int, Member], *, for_executor: bool) -> list[list[int]]:
     """Put members of similar length together, the longest first, so that all cores end together."""
-    sizes = {n: max(len(m.observations.first), layout.BLOCK_ROWS) for n, m in members.items()}
+    sizes = {n: max(len(m.observations.first), FEWEST_ROWS) for n, m in members.items()}
     if not members:
         return []
     climbs = task.usual_climbs(next(iter(members.values())).model)

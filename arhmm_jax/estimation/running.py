@@ -94,8 +94,9 @@ def _calls(jobs: list[Job], n_climbs: int) -> Iterator[tuple[list[int], Launch]]
 
 def _alone(job: Job, layout: Layout) -> Launch:
     # The blocks are made here, before threads could each make their own.
-    blocks, program = job.rows.kept_in_blocks(layout, on_device=True), hardware.alone(job.program)
-    data = Encoded(blocks, job.lags_needed, layout.n_used(len(job.rows)), layout.depth)
+    length, program = layout.length(len(job.rows)), hardware.alone(job.program)
+    blocks = job.rows.kept_in_blocks(layout, length, on_device=True)
+    data = Encoded(blocks, job.lags_needed, layout.n_used(len(job.rows)), layout.in_tree)
 
     def launch() -> Collect:
         with jax.enable_x64(True):
@@ -106,11 +107,12 @@ def _alone(job: Job, layout: Layout) -> Launch:
 
 
 def _side_by_side(jobs: list[Job], lanes: Lanes) -> Collect:
-    stacked, places = stack(jobs, lanes)
+    length = lanes.layout.length(len(jobs[0].rows))
+    stacked, places = stack(jobs, lanes, length)
     quorum = len(jobs) // jax.local_device_count() // 2 if lanes.pauses else 0
     n_used = lanes.layout.n_used(len(jobs[0].rows))
     with jax.enable_x64(True):
-        program = hardware.side_by_side(jobs[0].program, lanes.layout.depth)
+        program = hardware.side_by_side(jobs[0].program, lanes.layout.in_tree)
         leaves, structure = jax.tree.flatten(program(stacked, n_used, quorum))
 
     def collect() -> list[Any]:
@@ -120,13 +122,17 @@ def _side_by_side(jobs: list[Job], lanes: Lanes) -> Collect:
     return collect
 
 
-def stack(jobs: list[Job], lanes: Lanes) -> tuple[Any, np.ndarray]:
+def stack(jobs: list[Job], lanes: Lanes, length: int) -> tuple[Any, np.ndarray]:
     """The jobs' inputs, dealt out to the devices in turn, and the lane that each job is in."""
     per_device = lanes.width // jax.local_device_count()
     turns = np.arange(lanes.width).reshape(-1, per_device).T.ravel()
     places = turns[: len(jobs)]
     inputs = [
-        (job.rows.kept_in_blocks(lanes.layout, on_device=False), job.lags_needed, job.arguments)
+        (
+            job.rows.kept_in_blocks(lanes.layout, length, on_device=False),
+            job.lags_needed,
+            job.arguments,
+        )
         for job in jobs
     ]
     rows = [jax.tree.leaves(own) for own in inputs]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arhmm_jax.data.layout import BLOCK_ROWS
 from arhmm_jax.estimation import choice
 from arhmm_jax.estimation.candidates import Candidate
 from arhmm_jax.estimation.climbing import Point, climb
@@ -21,7 +20,7 @@ MOST_STARTS_PER_STATE = 24
 SMALL_DATA_ROWS, SMALL_DATA_WAVES = 1000, 3
 
 # On large data the starts run on a sample, and only their best optima on all the rows.
-LARGE_DATA_BLOCKS, SAMPLE_BLOCKS = 1024, 256
+LARGE_DATA_ROWS, SAMPLE_STRETCHES = 2**19, 256
 FINALISTS = 3
 
 
@@ -52,9 +51,9 @@ class Outcome(NamedTuple):
 def search(problem: Problem, first: Point | None = None) -> Work[Outcome]:
     """Maximise the penalised likelihood. `first` is a start to try before the usual ones."""
     is_given = first is not None or problem.model.has_emission_values
-    is_large = len(problem.rows) > LARGE_DATA_BLOCKS * BLOCK_ROWS
+    is_large = len(problem.rows) > LARGE_DATA_ROWS
     if is_large and not (is_given and problem.settings.n_starts == 1):
-        screened = yield from _explore(problem.on_sample(SAMPLE_BLOCKS), first)
+        screened = yield from _explore(problem.on_sample(SAMPLE_STRETCHES), first)
         candidates = yield from _climbs(problem, _finalists(screened, is_given))
     else:
         candidates = yield from _explore(problem, first)

@@ -14,7 +14,7 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.links import Known
 from arhmm_jax.model.parameters import Spread
 
-SAMPLE_BLOCKS = 16
+SAMPLE_STRETCHES = 16
 Labels = Int[np.ndarray, "starts rows"]
 
 
@@ -59,7 +59,7 @@ class Starts:
     """Makes starting vectors. Start i depends on nothing but the data, the seed and i."""
 
     def __init__(self, model: HMM, rows: Rows, seed: int) -> None:
-        sample = rows.sample(SAMPLE_BLOCKS)
+        sample = rows.sample(SAMPLE_STRETCHES)
         self.model, self.seed = model, seed
         self.responses = [_Response(f, sample.series[name]) for name, f in model.emissions.items()]
         self.n_rows = len(sample)

@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
-from arhmm_jax.model.encoded import Blocks, Encoded
+from arhmm_jax.model.encoded import Blocks
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import PerRow
+
+Sums = Float[Array, " states"]
 
 
 class Coverage(NamedTuple):
@@ -25,41 +27,46 @@ class Coverage(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Smoothed probabilities in each kind of row, to be added over blocks and only then over rows.
+    """Each state's smoothed probabilities, summed over each kind of row.
 
     Attributes:
         real: Rows that are not padding.
-        first: The first rows of segments. `first_squared` holds the squares.
+        first: The first rows of segments. `first_squared` sums the squares.
         informative: For each response, the scored rows that tell of its centre and spread.
         seen: Rows in which the first response was observed. `level` is weighted by its value.
     """
 
-    real: PerRow
-    first: PerRow
-    first_squared: PerRow
-    informative: tuple[PerRow, ...]
-    seen: PerRow
-    level: PerRow
+    real: Sums
+    first: Sums
+    first_squared: Sums
+    seen: Sums
+    level: Sums
+    informative: Float[Array, "responses states"]
 
     @staticmethod
-    def empty(model: HMM, data: Encoded) -> "Tally":
-        zeros = jnp.zeros((model.n_states, data.blocks.restart.shape[-1]))
-        return Tally(zeros, zeros, zeros, (zeros,) * len(model.responses), zeros, zeros)
+    def of(sums: Float[Array, "kinds states"]) -> "Tally":
+        real, first, first_squared, seen, level = sums[:5]
+        return Tally(real, first, first_squared, seen, level, sums[5:])
 
     @staticmethod
-    def of(model: HMM, block: Blocks, probabilities: PerRow, scored: list[PerRow]) -> "Tally":
+    def no_sums(model: HMM) -> Float[Array, "kinds states"]:
+        return jnp.zeros((5 + len(model.responses), model.n_states))
+
+    @staticmethod
+    def sums(
+        model: HMM, block: Blocks, probabilities: PerRow, scored: list[PerRow]
+    ) -> Float[Array, "kinds states"]:
+        """A block's part. One array is quicker to sum than many."""
         real = probabilities * ~block.padded
         first = real * block.restart
-        counted = tuple(
+        counted = (
             weights * family.is_informative(block.series[response].lagged(0))
             for (response, family), weights in zip(model.emissions.items(), scored, strict=True)
         )
         series = block.series[model.responses[0]]
         seen = probabilities * (series.run > 0)
         level = seen * model.families[0].level(series.lagged(0))
-        return Tally(real, first, first**2, counted, seen, level)
+        return jnp.stack([real, first, first**2, seen, level, *counted]).sum(axis=-1)
 
     def coverage(self) -> Coverage:
-        levels = self.level.sum(axis=1) / (self.seen.sum(axis=1) + 1e-300)
-        informative = jnp.stack([x.sum(axis=1) for x in self.informative])
-        return Coverage(self.real.sum(axis=1), informative, levels)
+        return Coverage(self.real, self.informative, self.level / (self.seen + 1e-300))

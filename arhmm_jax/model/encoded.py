@@ -1,16 +1,17 @@
-"""Data as the compiled code reads them: all segments end to end, cut into blocks of rows.
+"""Data as the compiled code reads them: all segments end to end, cut into strands of equal length.
 
-The arrays are NumPy's until they are sent to the device.
+Block k holds the k-th row of every strand. The arrays are NumPy's until sent to the device.
 """
 
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Bool, Float, Int, Int8
 
+from arhmm_jax.recursions.blocks import take
 from arhmm_jax.recursions.passes import Timeline
-from arhmm_jax.recursions.rows import Depth
 
 LagsNeeded = dict[str, Int8[Any, " states"]]
 """For each response and state, how many lags a row must have to be scored."""
@@ -20,18 +21,18 @@ class Series(NamedTuple):
     """One response.
 
     Attributes:
-        features: The family's features. Each block repeats the rows before it that its lags need.
+        features: The family's features. Each strand repeats the rows before it that its lags need.
             A missing value is replaced by an observed one, so that no NaN reaches a gradient.
         run: For how many rows of its segment, this one included, the response has been observed
             without a break; counted up to one more than the largest possible order.
     """
 
-    features: tuple[Float[Any, "*blocks lags_and_rows"], ...]
-    run: Int8[Any, "*blocks rows"]
+    features: tuple[Float[Any, "lags_and_rows ..."], ...]
+    run: Int8[Any, "rows ..."]
 
     @property
     def n_lags(self) -> int:
-        return self.features[0].shape[-1] - self.run.shape[-1]
+        return len(self.features[0]) - len(self.run)
 
     def lags(self, count: int) -> list[tuple[Any, ...]]:
         return [self.lagged(lag + 1) for lag in range(count)]
@@ -39,7 +40,16 @@ class Series(NamedTuple):
     def lagged(self, lag: int) -> tuple[Any, ...]:
         """The features `lag` rows earlier."""
         start = self.n_lags - lag
-        return tuple(x[..., start : start + self.run.shape[-1]] for x in self.features)
+        return tuple(x[start : start + len(self.run)] for x in self.features)
+
+    def row(self, index: Int[Any, ""]) -> "Series":
+        """One row of each strand, with its lags."""
+
+        def window(x: Any, length: int) -> Any:
+            return jax.lax.dynamic_slice_in_dim(x, index, length, allow_negative_indices=False)
+
+        features = tuple(window(x, self.n_lags + 1) for x in self.features)
+        return Series(features, window(self.run, 1))
 
 
 class Design(NamedTuple):
@@ -66,6 +76,11 @@ class Blocks(NamedTuple):
     designs: dict[str, Design]
     known: Int8[Any, "*blocks rows"] | None
 
+    def at(self, index: Int[Any, ""]) -> "Blocks":
+        series = {response: series.row(index) for response, series in self.series.items()}
+        block = take(self._replace(series={}), index)._replace(series=series)
+        return jax.lax.optimization_barrier(block)
+
 
 class Encoded(eqx.Module):
     """Tracks as a pytree of arrays, made by `encode` for `log_likelihood`.
@@ -74,7 +89,7 @@ class Encoded(eqx.Module):
         blocks: The rows.
         lags_needed: Which of them are scored.
         n_used: The number of blocks that hold data, where the rest are to be skipped.
-        depth: What the recursions do in sequence.
+        in_tree: Whether the strands are joined in a tree.
         precision: The precision that was asked for.
         columns: What the designs were made for: `HMM.design_columns`.
     """
@@ -82,13 +97,18 @@ class Encoded(eqx.Module):
     blocks: Blocks
     lags_needed: LagsNeeded
     n_used: Int[Any, ""] | None = None
-    depth: Depth = eqx.field(default=Depth.ROWS, static=True)
+    in_tree: bool = eqx.field(default=False, static=True)
     precision: str = eqx.field(default="float64", static=True)
     columns: tuple[Any, ...] = eqx.field(default=(), static=True)
 
     @property
     def timeline(self) -> Timeline:
-        return Timeline(self.blocks.restart, self.n_used, self.depth)
+        return Timeline(self.blocks.restart, self.n_used, self.in_tree)
+
+    @property
+    def numbers(self) -> Int[Any, " blocks"]:
+        """What a loop scans, to read its block with `blocks.at`."""
+        return jnp.arange(len(self.blocks.restart))
 
     @property
     def dtype(self) -> jnp.dtype:

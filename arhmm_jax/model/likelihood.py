@@ -1,8 +1,9 @@
 """The likelihood of a model, and the states that it decodes."""
 
-from collections.abc import Mapping
-from typing import Any, cast
+from collections.abc import Callable, Mapping
+from typing import cast
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,9 +16,8 @@ from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import is_traced, replaced
 from arhmm_jax.model.names import CHAIN, TPM
-from arhmm_jax.model.parameters import safe_log
 from arhmm_jax.recursions import passes
-from arhmm_jax.recursions.arithmetic import Arithmetic, in_fastest_exact_arithmetic
+from arhmm_jax.recursions.arithmetic import MAX, Arithmetic, in_fastest_exact_arithmetic, safe_log
 from arhmm_jax.recursions.blocks import scan_blocks
 
 PerRow = Float[Array, "states rows"]
@@ -53,18 +53,60 @@ def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
 
 @jax.jit
 def _log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
-    log_tpm, log_weights = terms(jax.tree.map(lambda x: x.astype(data.dtype), model), data)
-    return passes.log_marginal(log_tpm, data.timeline, log_weights)
+    return _marginal(jax.tree.map(lambda x: x.astype(data.dtype), model), data)
+
+
+@eqx.filter_custom_jvp
+def _marginal(model: HMM, data: Encoded) -> Float[Array, ""]:
+    tpms, starts = transitions(model, data), best_starts(model, data)
+
+    def run(arithmetic: Arithmetic) -> Float[Array, ""]:
+        return _forward(model, data, arithmetic, tpms, starts).log_likelihood
+
+    return in_fastest_exact_arithmetic(run, tpms)
+
+
+@_marginal.def_jvp
+def _(primals: tuple[HMM, Encoded], tangents: tuple[HMM, Encoded]) -> tuple[Array, Array]:
+    """Fisher's identity. The smoother is plain JAX, so higher derivatives pass through it."""
+    (tpms, weights), slopes = eqx.filter_jvp(_terms, primals, tangents)
+
+    def run(arithmetic: Arithmetic) -> tuple[Array, Array, Array]:
+        past = passes.forward(arithmetic, tpms, primals[1].timeline, weights)
+        return past.log_likelihood, *passes.smooth(past)
+
+    value, probabilities, moves = in_fastest_exact_arithmetic(run, tpms)
+    pairs = zip((moves / jnp.where(tpms > 0, tpms, 1), probabilities), slopes, strict=True)
+    return value, sum((jnp.sum(a * b) for a, b in pairs if b is not None), jnp.zeros_like(value))
+
+
+def _terms(model: HMM, data: Encoded) -> tuple[passes.Tpms, passes.PerState]:
+    # Computing a block's densities again for the gradient is faster than storing their parts.
+    weigh = jax.checkpoint(_weigher(model, data))
+    blocks = data.numbers, best_starts(model, data)
+    weights = scan_blocks(lambda _, block: (None, weigh(block)), None, blocks, data.n_used)[1]
+    return transitions(model, data), weights
+
+
+def forward(model: HMM, data: Encoded, arithmetic: Arithmetic) -> passes.Forward:
+    starts = best_starts(model, data, arithmetic)
+    return _forward(model, data, arithmetic, transitions(model, data), starts)
+
+
+def _forward(
+    model: HMM, data: Encoded, arithmetic: Arithmetic, tpms: passes.Tpms, starts: Starts
+) -> passes.Forward:
+    blocks = data.numbers, starts
+    return passes.forward(arithmetic, tpms, data.timeline, blocks, _weigher(model, data))
 
 
 def decode(
     model: HMM, data: Encoded, arithmetic: Arithmetic
-) -> tuple[Float[Array, ""], Int[Array, "blocks rows"], passes.PerState]:
+) -> tuple[Float[Array, ""], passes.Path, passes.PerState]:
     """The log-likelihood, Viterbi's path, and each row's state probabilities given all the data."""
-    log_tpm, log_weights = terms(model, data, arithmetic)
-    arguments = log_tpm, data.timeline, log_weights
-    past = passes.forward(arithmetic, *arguments)
-    return past.log_likelihood, passes.viterbi(*arguments), passes.smooth(past)[0]
+    terms = transitions(model, data), best_starts(model, data, arithmetic)
+    past, best = (_forward(model, data, own, *terms) for own in (arithmetic, MAX))
+    return past.log_likelihood, passes.best_path(best), passes.smooth(past)[0]
 
 
 def check_match(model: HMM, data: Encoded) -> None:
@@ -121,12 +163,12 @@ def log_chain(
     return safe_log(tpm), log_initial if eta is None else log_initial[:, None]
 
 
-def log_tpms(model: HMM, data: Encoded) -> passes.Tpms:
+def transitions(model: HMM, data: Encoded) -> passes.Tpms:
     if not chain_varies(model):
-        return log_chain(model)[0]
+        return transition_matrix(model)
 
     def step(_: None, designs: Mapping[str, Design]) -> tuple[None, chain.Tpm]:
-        return None, log_chain(model, predictors(model, designs, CHAIN)[TPM])[0]
+        return None, transition_matrix(model, predictors(model, designs, CHAIN)[TPM])
 
     return scan_blocks(step, None, data.blocks.designs, data.n_used)[1]
 
@@ -155,20 +197,25 @@ def log_first(
     return log_initial[:, None]
 
 
-def log_weights(
-    model: HMM, log_initial: Float[Array, " states"], data: Encoded, block: Blocks, starts: Starts
-) -> PerRow:
-    """A block's log-densities, with the initial distribution in each segment's first row."""
-    first, states = log_first(model, log_initial, block, starts), np.arange(model.n_states)[:, None]
-    first = jnp.where(block.padded, -float(np.log(model.n_states)), first)
-    total = jnp.where(block.restart, first, 0.0).astype(data.dtype)
-    for response, family in model.emissions.items():
-        series, etas = block.series[response], predictors(model, block.designs, response)
-        counts = scored(series.run, data.lags_needed[response])
-        total += jnp.where(counts, log_densities(family, series, etas), 0.0)
-    if block.known is not None:
-        total = jnp.where((block.known < 0) | (block.known == states), total, -jnp.inf)
-    return total
+def _weigher(model: HMM, data: Encoded) -> Callable[[tuple[Array, Starts]], PerRow]:
+    """From a block's number and starts to its log-densities, with the initial distribution in each
+    segment's first row."""
+    log_initial, states = log_chain(model)[1], np.arange(model.n_states)[:, None]
+
+    def weigh(inputs: tuple[Array, Starts]) -> PerRow:
+        block = data.blocks.at(inputs[0])
+        first = log_first(model, log_initial, block, inputs[1])
+        first = jnp.where(block.padded, -float(np.log(model.n_states)), first)
+        total = jnp.where(block.restart, first, 0.0).astype(data.dtype)
+        for response, family in model.emissions.items():
+            series, etas = block.series[response], predictors(model, block.designs, response)
+            counts = scored(series.run, data.lags_needed[response])
+            total += jnp.where(counts, log_densities(family, series, etas), 0.0)
+        if block.known is not None:
+            total = jnp.where((block.known < 0) | (block.known == states), total, -jnp.inf)
+        return total
+
+    return weigh
 
 
 def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None) -> Starts:
@@ -181,28 +228,9 @@ def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None)
     if model.initial_rule != "per_track":
         return None
     model = jax.lax.stop_gradient(model)
-    log_tpm, uniform = log_tpms(model, data), log_chain(model)[1]
+    tpms = transitions(model, data)
 
     def run(arithmetic: Arithmetic) -> Array:
-        def weigh(block: Blocks) -> PerRow:
-            return log_weights(model, uniform, data, block, None)
+        return passes.smooth(_forward(model, data, arithmetic, tpms, None))[0].argmax(axis=1)
 
-        past = passes.forward(arithmetic, log_tpm, data.timeline, data.blocks, weigh)
-        return passes.smooth(past)[0].argmax(axis=1)
-
-    return run(arithmetic) if arithmetic else in_fastest_exact_arithmetic(run, log_tpm)
-
-
-def terms(
-    model: HMM, data: Encoded, arithmetic: Arithmetic | None = None
-) -> tuple[passes.Tpms, passes.PerState]:
-    """What the recursions take: the logs of the transition probabilities and of all weights."""
-    log_tpm, log_initial = log_tpms(model, data), log_chain(model)[1]
-
-    # Computing a block's densities again for the gradient is faster than storing their parts.
-    @jax.checkpoint
-    def step(_: None, block: Any) -> tuple[None, PerRow]:
-        return None, log_weights(model, log_initial, data, *block)
-
-    blocks = data.blocks, best_starts(model, data, arithmetic)
-    return log_tpm, scan_blocks(step, None, blocks, data.n_used)[1]
+    return run(arithmetic) if arithmetic else in_fastest_exact_arithmetic(run, tpms)

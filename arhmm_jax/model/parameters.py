@@ -321,8 +321,3 @@ class Probability(Parameter):
 
     def unconstrain(self, value: Known, context: Context) -> Known:
         return LOGIT.of(above_zero(value))
-
-
-def safe_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """The logarithm of a probability. An exact 0 counts as structural: its derivative is 0."""
-    return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1.0, x)))

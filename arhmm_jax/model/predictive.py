@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arhmm_jax.model.encoded import Blocks, Encoded
+from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import best_starts, log_chain, log_first, predictors, terms
+from arhmm_jax.model.likelihood import best_starts, forward, log_chain, log_first, predictors
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import Arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
@@ -29,12 +29,12 @@ class Expected(NamedTuple):
 
 def one_step_ahead(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[Array, Expected]:
     """Also returns the log-likelihood."""
-    log_tpm, log_weights = terms(model, data, arithmetic)
-    past = passes.forward(arithmetic, log_tpm, data.timeline, log_weights)
+    past = forward(model, data, arithmetic)
     log_initial = log_chain(model)[1]
 
-    def step(_: None, inputs: tuple[Blocks, Any, Array]) -> tuple[None, Expected]:
-        block, starts, moved = inputs
+    def step(_: None, inputs: tuple[Array, Any, Array]) -> tuple[None, Expected]:
+        number, starts, moved = inputs
+        block = data.blocks.at(number)
         first = jnp.exp(log_first(model, log_initial, block, starts))
         found = Expected(jnp.where(block.restart, first, moved), {}, {})
         for response, family in model.emissions.items():
@@ -45,5 +45,5 @@ def one_step_ahead(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[A
             found.varying[response] = {name: own.values[name] for name in etas}
         return None, found
 
-    inputs = data.blocks, best_starts(model, data, arithmetic), passes.priors(past)
+    inputs = data.numbers, best_starts(model, data, arithmetic), passes.priors(past)
     return past.log_likelihood, scan_blocks(step, None, inputs, data.n_used)[1]

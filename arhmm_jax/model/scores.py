@@ -22,12 +22,10 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import (
     Eta,
     PerRow,
-    best_starts,
     chain_varies,
+    forward,
     log_chain,
     log_densities,
-    log_tpms,
-    log_weights,
     predictors,
     scored,
 )
@@ -36,7 +34,7 @@ from arhmm_jax.model.moments import Matrix, Moments, Places, Terms, Vector, bloc
 from arhmm_jax.model.names import CHAIN, TPM, target
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import LOG, SCALED
-from arhmm_jax.recursions.sweeps import Smoothed
+from arhmm_jax.recursions.steps import Smoothed
 
 NEGLIGIBLE = 1e-12
 """Added to the information on each emission parameter, so that one which next to no row depends on
@@ -62,7 +60,7 @@ def scores(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
 
 def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
     logits, tables, _ = coordinates.slots.split(vector)
-    (_, log_initial), (tpm_slope, initial_slope) = _slopes(
+    _, (tpm_slope, initial_slope) = _slopes(
         lambda logits: log_chain(coordinates.chain(logits)), logits, np.eye(len(logits))
     )
     # One direction serves a column of all states at once. The extra one is a placeholder.
@@ -76,36 +74,33 @@ def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
     regressions, places = coordinates.regressions(vector), _places(coordinates)
     model = replaced(coordinates.chain(logits), families=families, regressions=regressions)
 
-    def weigh(block: Any) -> PerRow:
-        return log_weights(model, log_initial, data, *block)
-
-    def add_block(totals: Any, block: Blocks, smoothed: Smoothed) -> tuple[Any, None]:
+    def add_block(totals: Any, number: Array, smoothed: Smoothed) -> tuple[Any, None]:
+        block = data.blocks.at(number)
         series = [block.series[response] for response in model.responses]
         needed = [data.lags_needed[response] for response in model.responses]
         weights = [smoothed.states * scored(s.run, n) for s, n in zip(series, needed, strict=True)]
-        tally = Tally.of(model, block, smoothed.states, weights)
         etas = [predictors(model, block.designs, response) for response in model.responses]
         found = list(map(_emission_scores, families, slopes, series, weights, etas))
         if smoothed.pairs is not None:
-            found.append(_chain_scores(model, block, smoothed.pairs, tally.first))
+            found.append(_chain_scores(model, block, smoothed.pairs, smoothed.states))
         moments = [
             own.plus(terms, [(s, block.designs[target(part, name)]) for name, s in by_eta.items()])
             for part, own, (terms, by_eta) in zip(places, totals[1], found, strict=True)
         ]
-        return (jax.tree.map(jnp.add, totals[0], tally), moments), None
+        return (totals[0] + Tally.sums(model, block, smoothed.states, weights), moments), None
 
     # Bounds keep every transition that is not forbidden where `SCALED` arithmetic is exact.
     arithmetic = LOG if model.constraints.forbidden else SCALED
-    blocks = data.blocks, best_starts(model, data, arithmetic)
-    past = passes.forward(arithmetic, log_tpms(model, data), data.timeline, blocks, weigh)
-    empty = Tally.empty(model, data), list(map(Moments.empty, places.values()))
-    smoother, (tally, moments), _ = passes.backward(past, add_block, empty, data.blocks)
+    past = forward(model, data, arithmetic)
+    empty = Tally.no_sums(model), list(map(Moments.empty, places.values()))
+    smoother, (sums, moments), _ = passes.backward(past, add_block, empty, data.numbers)
+    tally = Tally.of(sums)
 
     if chain_varies(model) and model.initial_rule == "stationary":
         initial_slope = jnp.zeros_like(initial_slope)  # It is in each row's scores.
     slope = jnp.concatenate([tpm_slope.reshape(len(logits), model.tpm.size), initial_slope], axis=1)
-    counts = jnp.concatenate([smoother.transitions.ravel(), tally.first.sum(axis=1)])
-    squares = jnp.concatenate([smoother.squares.ravel(), tally.first_squared.sum(axis=1)])
+    counts = jnp.concatenate([smoother.transitions.ravel(), tally.first])
+    squares = jnp.concatenate([smoother.squares.ravel(), tally.first_squared])
     chain = slope @ counts, (slope * squares) @ slope.T
     gradient, information = _assembled(coordinates, *chain, moments, places)
     return Scores(past.log_likelihood, gradient, information, tally.coverage())
@@ -170,9 +165,10 @@ def _emission_scores(
 
 
 def _chain_scores(
-    model: HMM, block: Blocks, pairs: Float[Array, "states states rows"], first: PerRow
+    model: HMM, block: Blocks, pairs: Float[Array, "states states rows"], states: PerRow
 ) -> tuple[Terms, dict[str, Eta]]:
     """The same for a chain with covariates, whose logits are the predictors' intercepts."""
+    first = states * (block.restart & ~block.padded)
 
     def expected(eta: Eta) -> Float[Array, ""]:
         log_tpm, log_initial = log_chain(model, eta)

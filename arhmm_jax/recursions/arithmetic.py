@@ -7,20 +7,19 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, DTypeLike, Float
+import numpy as np
+from jaxtyping import Array, Bool, DTypeLike, Float, Int
 
 from arhmm_jax.linalg import Values, outer_sums
 
 T = TypeVar("T")
 
-CHUNK_ROWS = 7
-"""So many rows' probabilities are multiplied without rescaling."""
-
 
 class Arithmetic(NamedTuple):
     """Operations on a representation of probabilities.
 
-    `total` sums over the first axis. `pair_sums(a, tpm, b)[i, j]` is the sum over t of the plain
+    `total` sums over the first axis. `rescaling` gives a factor, and its log, that brings matrices
+    along the first two near 1. `pair_sums(a, tpm, b)[i, j]` is the sum over t of the plain
     probabilities `a[i, t] tpm[i, j] b[j, t]`.
     """
 
@@ -31,8 +30,23 @@ class Arithmetic(NamedTuple):
     total: Callable[[Values], Values]
     from_log: Callable[[Values], Values]
     to_log: Callable[[Values], Values]
+    from_probability: Callable[[Values], Values]
     to_probability: Callable[[Values], Values]
+    rescaling: Callable[[Values], tuple[Values, Values]]
     pair_sums: Callable[[Values, Values, Values], Values]
+
+    def normalised(self, x: Values) -> Values:
+        return self.divide(x, self.total(x))
+
+    def certain(self, states: Int[Array, "..."], n_states: int) -> Float[Array, "states ..."]:
+        """The distributions that have all their mass on these states."""
+        numbers = np.arange(n_states).reshape(-1, *[1] * states.ndim)
+        return jnp.where(numbers == states, self.one, self.zero)
+
+
+def safe_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The logarithm of a probability. An exact 0 counts as structural: its derivative is 0."""
+    return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1.0, x)))
 
 
 def _same(x: Values) -> Values:
@@ -48,7 +62,7 @@ def _max(x: Values) -> Values:
     return reduce(jnp.maximum, jnp.unstack(x))
 
 
-def _log_divide(x: Values, y: Values) -> Values:
+def _log_divide(x: Values | float, y: Values) -> Values:
     """Subtract, taking 0 / 0 as 0: an unreachable state stays unreachable."""
     return x - jnp.where(y == -jnp.inf, 0.0, y)
 
@@ -60,6 +74,18 @@ def _log_sum_exp(x: Values) -> Values:
     return largest + jnp.log(jnp.where(largest == -jnp.inf, 1.0, total))
 
 
+def _log_rescaling(maps: Values) -> tuple[Values, Values]:
+    factor = _log_divide(0.0, _max(_max(maps)))
+    return factor, factor
+
+
+def _binary_rescaling(maps: Values) -> tuple[Values, Values]:
+    """By a power of two, because XLA takes logs one number at a time."""
+    size = _sum(maps[:, 0])
+    factor = jnp.frexp(size)[0] / size
+    return factor, (jnp.frexp(factor)[1] - 1).astype(size.dtype) * math.log(2)
+
+
 LOG = Arithmetic(
     zero=-jnp.inf,
     one=0.0,
@@ -68,7 +94,9 @@ LOG = Arithmetic(
     total=_log_sum_exp,
     from_log=_same,
     to_log=_same,
+    from_probability=safe_log,
     to_probability=jnp.exp,
+    rescaling=_log_rescaling,
     pair_sums=lambda a, tpm, b: jnp.exp(a[:, None] + tpm[..., None] + b).sum(axis=-1),
 )
 """Log space: the definition, exact for any input."""
@@ -81,29 +109,32 @@ SCALED = Arithmetic(
     total=_sum,
     from_log=jnp.exp,
     to_log=jnp.log,
+    from_probability=_same,
     to_probability=_same,
+    rescaling=_binary_rescaling,
     pair_sums=lambda a, tpm, b: tpm * outer_sums(a, b),
 )
 """Rescaled probabilities: no exp or log inside the loop, and exact above `scaling_threshold`."""
 
-MAX = LOG._replace(total=_max)
+MAX = LOG._replace(total=_max, rescaling=lambda maps: (jnp.zeros_like(maps[0, 0]),) * 2)
 """Log space with the maximum in place of the sum: Viterbi's algorithm."""
 
 
 def scaling_threshold(dtype: DTypeLike) -> float:
     """The transition probability above which `SCALED` equals `LOG`, whatever the densities.
 
-    With every transition probability above ε, each state has a prior of at least ε in each row, so
-    a chunk's total is at least ε⁷. What underflows is then below tiny / ε⁷ of it, and no later row
-    can raise its share by more than 1 / ε. The threshold, 3e-37 in float64, keeps that to rounding.
+    With every transition probability above ε, each state has a prior of at least ε in each row, and
+    the columns of a map differ by at most a factor of 1 / ε. No sum that the passes divide by is
+    then below ε⁶, and no later row can raise the share of what underflows by more than 1 / ε². The
+    threshold, 3e-37 in float64, keeps that to rounding.
     """
     info = jnp.finfo(dtype)
-    return (float(info.tiny) / float(info.eps)) ** (1 / (CHUNK_ROWS + 1))
+    return (float(info.tiny) / float(info.eps)) ** (1 / 8)
 
 
-def in_fastest_exact_arithmetic(run: Callable[[Arithmetic], T], log_tpm: Float[Array, "..."]) -> T:
+def in_fastest_exact_arithmetic(run: Callable[[Arithmetic], T], tpms: Float[Array, "..."]) -> T:
     """Call `run` with rescaled probabilities where that is exact, and in log space otherwise."""
-    exact = jnp.all(log_tpm > math.log(scaling_threshold(log_tpm.dtype)))
+    exact = jnp.all(tpms > scaling_threshold(tpms.dtype))
     return jax.lax.cond(_in_whole_batch(exact), lambda: run(SCALED), lambda: run(LOG))
 
 

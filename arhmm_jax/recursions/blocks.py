@@ -1,4 +1,4 @@
-"""Loops over time cut into blocks, so that the work on each block stays in the cache."""
+"""Loops over blocks of rows, each small enough for the work on it to stay in the cache."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PyTree
 
 Carry = TypeVar("Carry")
+
+
+def take(blocks: PyTree[Array], index: Int[Array, ""] | int) -> PyTree[Array]:
+    def one(x: Array) -> Array:
+        return jax.lax.dynamic_index_in_dim(x, index, 0, False, allow_negative_indices=False)
+
+    return jax.tree.map(one, blocks)
 
 
 def scan_blocks(
@@ -27,10 +34,7 @@ def scan_blocks(
         return jax.lax.scan(step, carry, blocks, reverse=reverse)
 
     def advance(carry: Carry, index: Int[Array, ""] | int) -> tuple[Carry, Any]:
-        def take(x: Array) -> Array:
-            return jax.lax.dynamic_index_in_dim(x, index, 0, False, allow_negative_indices=False)
-
-        return step(carry, jax.tree.map(take, blocks))
+        return step(carry, take(blocks, index))
 
     # Jitted, so that finding the shapes of the outputs and running the loop share one trace.
     traced = jax.jit(advance)

@@ -1,91 +1,74 @@
-"""Whole passes through the data: the log-likelihood, smoothing, and paths of states."""
+"""Whole passes through the data: the log-likelihood, smoothing, and paths of states.
+
+A step of a loop costs a CPU some 15 nanoseconds and a GPU microseconds, however little it does. So
+the rows are cut into strands of equal length that lie side by side, and block k holds the k-th row
+of each. A first loop over the blocks finds each strand's map, from the state that it is entered
+from to its last forward variable. Joining the maps tells what enters each strand and what follows
+it, and the ordinary recursions then run in all strands at once.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
-from arhmm_jax.recursions.arithmetic import MAX, SCALED, Arithmetic, in_fastest_exact_arithmetic
+from arhmm_jax.recursions import steps, strands
+from arhmm_jax.recursions.arithmetic import LOG, Arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
-from arhmm_jax.recursions.rows import Depth
-from arhmm_jax.recursions.sweeps import (
-    Filter,
-    Smoothed,
-    Smoother,
-    Tpm,
-    priors_of,
-    sweep_backward,
-    sweep_forward,
-    trace_back,
-)
+from arhmm_jax.recursions.steps import Filter, Maps, PerRow, Restart, Smoothed, Smoother, Tpm
 
 T = TypeVar("T")
-PerState = Float[Array, "blocks states rows"]
-Path = Int[Array, "blocks rows"]
-Tpms = Float[Array, "states states"] | Float[Array, "blocks states states rows"]
-"""One matrix for all rows, or the matrix that leads into each."""
+PerState = Float[Array, "blocks states strands"]
+Path = Int[Array, "blocks strands"]
+Tpms = Float[Array, "states states"] | Float[Array, "blocks states states strands"]
+"""The transition probabilities: one matrix for all rows, or the matrix that leads into each."""
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Timeline:
-    """Where segments start, how many blocks are in use, and what is done in sequence."""
+    """Where segments start, how many blocks are in use, and whether strands are joined in a tree
+    rather than one by one."""
 
-    restart: Bool[Array, "blocks rows"]
+    restart: Bool[Array, "blocks strands"]
     n_used: Int[Array, ""] | None
-    depth: Depth = field(metadata={"static": True})
+    in_tree: bool = field(metadata={"static": True})
 
 
 class Forward(NamedTuple):
-    """A finished forward pass, from which the backward passes start."""
+    """The strands, mapped and joined. All other passes start from this."""
 
     arithmetic: Arithmetic
-    log_tpm: Tpms
+    tpms: Tpms
     timeline: Timeline
-    end: Filter
-    befores: PerState
-
-    @property
-    def log_likelihood(self) -> Float[Array, ""]:
-        return self.end.log_likelihood(self.arithmetic)
+    weights: PerState
+    maps: Maps
+    entering: PerRow
+    leaving: PerRow
+    log_likelihood: Float[Array, ""]
 
 
 def forward(
     arithmetic: Arithmetic,
-    log_tpm: Tpms,
+    tpms: Tpms,
     timeline: Timeline,
     blocks: PyTree[Array],
-    log_weights: Callable[[Any], Float[Array, "states rows"]] = lambda block: block,
+    log_weights: Callable[[Any], PerRow] = lambda block: block,
 ) -> Forward:
-    """Filter all blocks, each of which is its log-weights or gives them through `log_weights`."""
+    """Each block is its log-weights, or gives them through `log_weights`."""
 
-    def step(carry: Filter, tpm: Tpm, restart: Array, block: Any) -> tuple[Filter, Array]:
-        return sweep_forward(arithmetic, tpm, carry, log_weights(block), restart, timeline.depth)
+    def step(carry: Filter, tpm: Tpm, restart: Restart, block: Any) -> tuple[Filter, PerRow]:
+        return steps.extend(arithmetic, carry, tpm, restart, log_weights(block))
 
-    start = Filter.start(arithmetic, log_tpm.shape[1], log_tpm.dtype)
-    end, befores = _scan(step, start, log_tpm, timeline, blocks)
-    return Forward(arithmetic, log_tpm, timeline, end, befores)
-
-
-def _scan(
-    step: Callable[[T, Tpm, Array, Any], tuple[T, Any]],
-    carry: T,
-    log_tpm: Tpms,
-    timeline: Timeline,
-    blocks: PyTree[Array],
-    *,
-    reverse: bool = False,
-) -> tuple[T, Any]:
-    """Scan `step(carry, log_tpm, restart, block)` over the blocks in use."""
-
-    def advance(carry: T, block: tuple[Tpm | None, Array, Any]) -> tuple[T, Any]:
-        return step(carry, log_tpm if block[0] is None else block[0], *block[1:])
-
-    inputs = None if log_tpm.ndim == 2 else log_tpm, timeline.restart, blocks
-    return scan_blocks(advance, carry, inputs, timeline.n_used, reverse=reverse)
+    start = Filter.start(arithmetic, tpms.shape[1], timeline.restart.shape[1], tpms.dtype)
+    (maps, log_scale), weights = _scan(step, start, arithmetic, tpms, timeline, blocks)
+    entering = strands.entering(arithmetic, maps, in_tree=timeline.in_tree)
+    leaving = strands.applied(arithmetic, maps, entering)
+    value = jnp.sum(log_scale + arithmetic.to_log(arithmetic.total(leaving)))
+    return Forward(arithmetic, tpms, timeline, weights, maps, entering, leaving, value)
 
 
 def backward(
@@ -95,18 +78,17 @@ def backward(
     blocks: PyTree[Array],
 ) -> tuple[Smoother, T, Any]:
     """Smooth all blocks, scanning `visit(totals, block, smoothed)` over them on the way."""
-    timeline = past.timeline
+    arithmetic, in_tree = past.arithmetic, past.timeline.in_tree
 
-    def step(carry: tuple[Smoother, T], tpm: Tpm, restart: Array, block: Any) -> tuple[Any, Any]:
-        befores, own = block
-        smoother, smoothed = sweep_backward(
-            past.arithmetic, tpm, carry[0], befores, restart, timeline.depth
-        )
-        totals, output = visit(carry[1], own, smoothed)
+    def step(carry: tuple[Smoother, T], tpm: Tpm, restart: Restart, block: Any) -> tuple[Any, Any]:
+        smoother, smoothed = steps.smooth(arithmetic, carry[0], tpm, restart, block[0])
+        totals, output = visit(carry[1], block[1], smoothed)
         return (smoother, totals), output
 
-    start, inputs = (Smoother.start(past.arithmetic, past.end), totals), (past.befores, blocks)
-    (smoother, totals), outputs = _scan(step, start, past.log_tpm, timeline, inputs, reverse=True)
+    future = strands.entering(arithmetic, past.maps.swapaxes(0, 1), in_tree=in_tree, reverse=True)
+    start = Smoother.start(arithmetic.normalised(arithmetic.times(past.leaving, future))), totals
+    inputs = _befores(past, past.entering), blocks
+    (smoother, totals), outputs = _scan(step, start, *past[:3], inputs, reverse=True)
     return smoother, totals, outputs
 
 
@@ -119,59 +101,66 @@ def smooth(past: Forward) -> tuple[PerState, Tpms]:
 
 def priors(past: Forward) -> PerState:
     """Each row's state probabilities given the rows before it, except in a segment's first."""
+    arithmetic = past.arithmetic
 
-    def step(_: None, tpm: Tpm, restart: Array, befores: Array) -> tuple[None, Array]:
-        return None, priors_of(past.arithmetic, tpm, befores)
+    def step(_: None, tpm: Tpm, restart: Restart, before: PerRow) -> tuple[None, PerRow]:
+        prior = steps.propagate(arithmetic, before, tpm, restart)
+        return None, arithmetic.to_probability(arithmetic.normalised(prior))
 
-    return _scan(step, None, past.log_tpm, past.timeline, past.befores)[1]
-
-
-def viterbi(log_tpm: Tpms, timeline: Timeline, log_weights: PerState) -> Path:
-    """The most probable sequence of states."""
-    past = forward(MAX, log_tpm, timeline, log_weights)
-    return _traced_back(past, past.end.forward, lambda befores, _: befores)
+    return _scan(step, None, *past[:3], _befores(past, past.entering))[1]
 
 
-def sample_path(past: Forward, key: PRNGKeyArray) -> Path:
-    """A path from the posterior. Under Gumbel noise, the best predecessor is a draw."""
+def best_path(past: Forward, key: PRNGKeyArray | None = None) -> Path:
+    """After a pass in `MAX`, Viterbi's path. After another and with a `key`, a path from the
+    posterior: under Gumbel noise, the best predecessor is a draw."""
+    arithmetic, n_states = past.arithmetic, len(past.maps)
 
-    def noisy(forward: Array, block: Array | int) -> Array:
-        noise = jax.random.gumbel(jax.random.fold_in(key, block), forward.shape, forward.dtype)
-        return past.arithmetic.to_log(forward) + noise
+    def scores(forward: Array, draw: Array | int) -> Array:
+        logs = arithmetic.to_log(forward)
+        if key is None:
+            return logs
+        return logs + jax.random.gumbel(jax.random.fold_in(key, draw), logs.shape, logs.dtype)
 
-    return _traced_back(past, noisy(past.end.forward, len(past.befores)), noisy)
+    def step(state: Array, log_tpm: Tpm, restart: Restart, block: Any) -> tuple[Array, Array]:
+        into = steps.picked(log_tpm.reshape(n_states, n_states, -1).swapaxes(0, 1), state)
+        return steps.best(scores(*block) + jnp.where(restart, 0.0, into)), state
 
-
-def _traced_back(past: Forward, last: Array, log_weights: Callable[[Array, Array], Array]) -> Path:
-    def step(state: Array, tpm: Tpm, restart: Array, block: Any) -> tuple[Array, Array]:
-        return trace_back(tpm, state, log_weights(*block), restart, past.timeline.depth)
-
-    blocks = past.befores, jnp.arange(len(past.befores))
-    state = jnp.argmax(last).astype(jnp.int32)
-    return _scan(step, state, past.log_tpm, past.timeline, blocks, reverse=True)[1]
-
-
-@jax.custom_jvp
-def log_marginal(log_tpm: Tpms, timeline: Timeline, log_weights: PerState) -> Float[Array, ""]:
-    """The log of the sum, over all sequences of states, of the product of their weights."""
-
-    def run(arithmetic: Arithmetic) -> Float[Array, ""]:
-        # Chunks alone give the value, at the cube of the states. A CPU smooths faster without them.
-        pays = timeline.depth is Depth.ROWS and arithmetic is SCALED and log_tpm.shape[1] <= 4
-        own = replace(timeline, depth=Depth.CHUNKS) if pays else timeline
-        return forward(arithmetic, log_tpm, own, log_weights).log_likelihood
-
-    return in_fastest_exact_arithmetic(run, log_tpm)
+    # The states between the strands come first. Each strand's path must then lead from one to the
+    # next, or two that tie could be joined into one that is worse than either.
+    ways = scores(past.entering, 0)[:, None] + arithmetic.to_log(past.maps.swapaxes(0, 1))
+    last = steps.best(scores(past.leaving[:, -1], 1))
+    ends = strands.last_states(last, steps.best(ways), in_tree=past.timeline.in_tree)
+    befores = _befores(past, arithmetic.certain(jnp.roll(ends, 1), n_states))
+    blocks = befores, 2 + jnp.arange(len(befores))
+    return _scan(step, ends, LOG, past.tpms, past.timeline, blocks, reverse=True)[1]
 
 
-@log_marginal.defjvp
-def _(primals: tuple[Tpms, Timeline, PerState], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-    """Fisher's identity. The smoother is plain JAX, so higher derivatives pass through it."""
-    log_tpm, timeline, log_weights = primals
+def _befores(past: Forward, entering: PerRow) -> PerState:
+    """For each row, the forward variable of the row before it."""
+    arithmetic = past.arithmetic
 
-    def run(arithmetic: Arithmetic) -> tuple[Array, Array, Array]:
-        past = forward(arithmetic, log_tpm, timeline, log_weights)
-        return past.log_likelihood, *smooth(past)
+    def step(before: PerRow, tpm: Tpm, restart: Restart, weights: PerRow) -> tuple[PerRow, PerRow]:
+        return arithmetic.times(steps.propagate(arithmetic, before, tpm, restart), weights), before
 
-    value, probabilities, transitions = in_fastest_exact_arithmetic(run, log_tpm)
-    return value, jnp.sum(transitions * tangents[0]) + jnp.sum(probabilities * tangents[2])
+    return _scan(step, entering.astype(past.maps.dtype), *past[:3], past.weights)[1]
+
+
+def _scan(
+    step: Callable[[T, Tpm, Restart, Any], tuple[T, Any]],
+    carry: T,
+    arithmetic: Arithmetic,
+    tpms: Tpms,
+    timeline: Timeline,
+    blocks: PyTree[Array],
+    *,
+    reverse: bool = False,
+) -> tuple[T, Any]:
+    """Scan `step(carry, tpm, restart, block)` over the blocks in use."""
+    shared = arithmetic.from_probability(tpms) if tpms.ndim == 2 else None
+
+    def advance(carry: T, block: tuple[Tpm, Restart, Any]) -> tuple[T, Any]:
+        tpm = arithmetic.from_probability(block[0]) if shared is None else shared
+        return step(carry, tpm, *block[1:])
+
+    inputs = tpms if shared is None else None, timeline.restart, blocks
+    return scan_blocks(advance, carry, inputs, timeline.n_used, reverse=reverse)

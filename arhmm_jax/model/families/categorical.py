@@ -13,7 +13,8 @@ from arhmm_jax.errors import InputError
 from arhmm_jax.model.family import Centres, Columns, Family, Features, Tails, Weights
 from arhmm_jax.model.links import LOGIT, Known, Traced, odds_ratio
 from arhmm_jax.model.modules import as_call
-from arhmm_jax.model.parameters import FAR, Context, Held, Parameter, above_zero, safe_log
+from arhmm_jax.model.parameters import FAR, Context, Held, Parameter, above_zero
+from arhmm_jax.recursions.arithmetic import safe_log
 from arhmm_jax.wording import as_label
 
 MAX_CATEGORIES = 50

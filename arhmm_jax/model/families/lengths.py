@@ -24,7 +24,8 @@ from arhmm_jax.model.family import (
 )
 from arhmm_jax.model.links import Known, Traced
 from arhmm_jax.model.modules import replaced
-from arhmm_jax.model.parameters import Parameter, PositiveMean, Probability, Spread, safe_log
+from arhmm_jax.model.parameters import Parameter, PositiveMean, Probability, Spread
+from arhmm_jax.recursions.arithmetic import safe_log
 
 
 class Length(Family):
