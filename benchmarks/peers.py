@@ -33,9 +33,9 @@ def gaussian(means: np.ndarray, sd: float, staying: float, initial: Any) -> ah.H
 def ours(truth: ah.HMM, start: ah.HMM, tracks: pd.DataFrame) -> Works:
     @jax.jit(compiler_options=COMPILER_OPTIONS)
     def viterbi(model: ah.HMM, data: Encoded) -> jax.Array:
-        return decode(model, data, SCALED)[1]
+        return decode(model, data, SCALED)[1].T
 
-    data = ah.encode(truth, tracks)
+    data, truth = ah.encode(truth, tracks), jax.device_put(truth)
     return {
         "likelihood": partial(jax.jit(ah.log_likelihood), truth, data),
         "Viterbi": partial(viterbi, truth, data),

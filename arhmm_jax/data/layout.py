@@ -79,7 +79,7 @@ def _n_strands(n_rows: int, shape: Shape) -> int:
     """On a CPU: enough to hide the cost of a loop's step, and few enough that joining them is quick
     and their maps stay in the cache."""
     n_strands = UNIT if n_rows > 2**14 else UNIT // 2
-    while n_strands > 32 and n_strands * shape.n_states**2 > 2**14:
+    while n_strands > 64 and n_strands * shape.n_states**2 > 2**14:
         n_strands //= 2
     return n_strands
 

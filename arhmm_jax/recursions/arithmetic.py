@@ -59,7 +59,8 @@ def _sum(x: Values) -> Values:
 
 
 def _max(x: Values) -> Values:
-    return reduce(jnp.maximum, jnp.unstack(x))
+    # One instruction, where `maximum` takes three in order to pass on any NaN.
+    return reduce(lambda a, b: jax.lax.select(a > b, a, b), jnp.unstack(x))
 
 
 def _log_divide(x: Values | float, y: Values) -> Values:

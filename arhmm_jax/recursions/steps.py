@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from arhmm_jax.recursions.arithmetic import Arithmetic
+from arhmm_jax.recursions.arithmetic import SCALED, Arithmetic
 
 PerRow = Float[Array, "states strands"]
 Restart = Bool[Array, " strands"]
@@ -20,6 +20,9 @@ Matrix = Float[Array, "states states"]
 Tpm = Float[Array, "states states *strands"]
 Maps = Float[Array, "states states strands"]
 """`maps[j, i]` is the forward variable of state j, had the strand been entered from state i."""
+
+MOST_FUSED = 12
+"""With more states, a product of matrices is quicker than a sum of terms."""
 
 
 class Filter(NamedTuple):
@@ -64,8 +67,11 @@ def propagate(
     arithmetic: Arithmetic, x: Float[Array, "states ... strands"], tpm: Tpm, restart: Restart
 ) -> Float[Array, "states ... strands"]:
     """Multiply by the transition matrix, which at a restart is all ones."""
-    tpm = tpm.reshape(len(x), len(x), *[1] * (x.ndim - 2), -1)
-    moved = arithmetic.total(arithmetic.times(x[:, None], tpm))
+    if arithmetic is SCALED and tpm.ndim == 2 and len(x) > MOST_FUSED:
+        moved = jnp.tensordot(tpm, x, (0, 0), jax.lax.Precision.HIGHEST)
+    else:
+        tpm = tpm.reshape(len(x), len(x), *[1] * (x.ndim - 2), -1)
+        moved = arithmetic.total(arithmetic.times(x[:, None], tpm))
     return jnp.where(restart, arithmetic.total(x), moved)
 
 
@@ -110,7 +116,8 @@ def best(scores: Float[Array, "states ..."]) -> Int[Array, "..."]:
     """`argmax` along the first axis, in a form that XLA vectorises."""
     (highest, *others), found = jnp.unstack(scores), jnp.zeros(scores.shape[1:], jnp.int32)
     for number, own in enumerate(others, 1):
-        found, highest = jnp.where(own > highest, number, found), jnp.maximum(own, highest)
+        higher = own > highest
+        found, highest = jnp.where(higher, number, found), jnp.where(higher, own, highest)
     return found
 
 
