@@ -22,7 +22,9 @@ from arhmm_jax.model.encoded import Encoded
 # These make the programs a third or more faster on a CPU. The older code generator, which JAX 0.11
 # dropped, also halves the time to compile. The newer one must not be given wider vectors: it then
 # computes wrong angles. Options belong to a program, not to the process.
-COMPILER_OPTIONS: dict[str, bool | int | str] = (
+COMPILER_OPTIONS: dict[str, bool | int | str] = {
+    "xla_cpu_copy_insertion_use_region_analysis": True
+} | (
     {"xla_cpu_use_fusion_emitters": False, "xla_cpu_prefer_vector_width": 512}
     if jax.__version_info__ < (0, 11)
     else {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from arhmm_jax.optimisation.box import Box, Matrix, Vector, diagonal, minimise_quadratic
 
@@ -75,8 +75,13 @@ def _update(
         scale, matrix, age = _learn(state, value, gradient, information)
         # A quadratic is not trusted far: a logit that leaps loses its gradient and cannot return.
         reach = jnp.minimum(jnp.maximum(jnp.abs(params) / 4, 1.0), (upper - lower) / 3)
+        curvature = matrix
+        if information is not None:
+            fading, own = _is_fading(state, params, gradient, information), diagonal(information)
+            curvature = jnp.where(fading | fading[:, None], jnp.diag(own), matrix)
+            reach = jnp.where(fading, 2 * reach, reach)
         room = Box(jnp.maximum(lower - params, -reach), jnp.minimum(upper - params, reach))
-        step = minimise_quadratic(matrix, gradient, room)
+        step = minimise_quadratic(curvature, gradient, room)
         return BFGSState(params, value, gradient, scale, matrix, age, step)
 
     def go_back() -> BFGSState:
@@ -91,6 +96,16 @@ def _update(
 
     new = jax.lax.cond(accepted, move_on, go_back)
     return new.point + new.step - params, new
+
+
+def _is_fading(
+    state: BFGSState, params: Vector, gradient: Vector, information: Matrix
+) -> Bool[Array, " n"]:
+    """Where the objective levels off like exp(-|x|), as it does along the logit of a probability
+    that tends to 0. Newton's step is never longer than 1 there, but the information's is."""
+    decay = jnp.log(gradient / state.gradient) + jnp.abs(state.step)
+    is_far = -gradient * jnp.sign(params) > 3 * diagonal(information)
+    return is_far & (state.step * params > 0) & (jnp.abs(decay) < 0.25)
 
 
 def _learn(
