@@ -54,7 +54,7 @@ def test_each_member_is_its_single_fit(sims):
 @pytest.fixture
 def in_lanes(monkeypatch):
     """Use `vmap` however small the batch, and record the climbs that each call leaves paused."""
-    monkeypatch.setattr(lanes, "CPU_LAYOUTS", [(own, 0) for own, _ in lanes.CPU_LAYOUTS])
+    monkeypatch.setattr(lanes, "FEWEST_CLIMBS", 0)
     monkeypatch.setattr(pieces, "PIECES_PER_CORE", 1e-9)
     paused, call = [], running._side_by_side
 

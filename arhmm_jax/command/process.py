@@ -12,7 +12,7 @@ from arhmm_jax.errors import ConvergenceWarning, InputError
 
 def main() -> None:
     # Imports and traces live as long as the process, and collecting them takes a tenth of its time.
-    gc.set_threshold(500_000)
+    gc.set_threshold(3_000_000)
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("arhmm"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     warnings.simplefilter("ignore", ConvergenceWarning)  # The printed fit says the same.

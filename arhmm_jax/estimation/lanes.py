@@ -31,10 +31,9 @@ COMPILER_OPTIONS: dict[str, bool | int | str] = {
 )
 
 GPU_LANES = (4096, 512, 64, 8)
-CPU_LANES = 16
-CPU_LAYOUTS = [(Layout(16, 32, skips=True), 1_000), (Layout(64, 64, skips=True), 8_000)]
-"""On a CPU, lanes save the overhead of each operation. That counts for the data that fit in these
-layouts, and repays a second compilation from so many climbs on."""
+CPU_LANES, CPU_LAYOUT, FEWEST_CLIMBS = 16, Layout(4, 128, skips=True), 1_000
+"""On a CPU, lanes save the overhead of each operation. That counts for the data that fit in this
+layout, and repays a second compilation from so many climbs on."""
 
 
 class Lanes(NamedTuple):
@@ -51,8 +50,9 @@ def options(n_rows: int, shape: Shape, n_climbs: int) -> tuple[Lanes, ...]:
     if layouts.accelerated():
         wide = [(n, layout) for n in GPU_LANES]
     else:
-        suitable = [own for own, least in CPU_LAYOUTS if n_rows <= own.n_rows and n_climbs >= least]
-        wide = [(CPU_LANES, own) for own in suitable[:1]]
+        wide = [(CPU_LANES, CPU_LAYOUT)] * (
+            n_rows <= CPU_LAYOUT.n_rows and n_climbs >= FEWEST_CLIMBS
+        )
     found = [
         Lanes(n * n_devices, own, True)
         for n, own in wide
