@@ -103,3 +103,15 @@ def test_a_minimum_just_inside_a_bound_is_not_put_on_it(side):
     assert solution.converged
     assert solution.n_evaluations == 1
     assert_allclose(solution.point, 3e-5, rtol=1e-3)
+
+
+def test_a_probability_that_tends_to_zero_costs_few_evaluations():
+    """The logit of one success in one trial. Newton's method would need 27 steps."""
+
+    def objective(x):
+        score = jax.nn.sigmoid(-x)
+        return jax.nn.softplus(-x).sum(), -score, jnp.diag(score**2), None
+
+    box = Box(np.full(1, -30.0), np.full(1, 30.0))
+    found = solve(objective, jnp.zeros(1), box, ah.bounded_bfgs(), LIMITS)
+    assert found.converged and found.value < 1e-11 and found.n_evaluations <= 14

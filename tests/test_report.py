@@ -103,6 +103,13 @@ def test_simulations_and_forecasts_are_drawn(fit, ax):
         pd.testing.assert_frame_equal(drawn, fit.forecast(4)[:4], rtol=1e-9)
 
 
+def test_a_forecast_of_reversals_is_drawn_without_jumps(ax):
+    model = ah.HMM(1, {"angle": ah.VonMises(mean=[np.pi], kappa=[20])})
+    fit = ah.fit(model, ah.simulate(model, 500), n_starts=1)
+    assert np.ptp(ah.plot.data(ah.plot.forecast(fit, steps=20, n_draws=100, ax=ax))["angle"]) > 6
+    assert np.ptp(np.concatenate([line.get_ydata() for line in ax.lines])) < 2
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()

@@ -89,8 +89,10 @@ def test_a_mean_is_not_identified_where_the_coefficients_sum_to_one():
     assert 0.9 < table.loc[("step", "phi_1", 0), "lower"] < 0.9999
 
 
-def test_a_singular_hessian_is_named(tracks):
-    """The two states are the same, so nothing tells of the chain."""
+@pytest.mark.parametrize("seed", range(4))
+def test_a_singular_hessian_is_named(seed):
+    """The two states are the same, so nothing tells of the chain, whatever the rounding."""
+    tracks = ah.simulate(study_model(1), 500, n_replicates=3, seed=seed)
     model = ah.HMM(2, {"step": ah.Gamma()}, shared=["step.mean", "step.sd"], fixed={"0->1": 0.2})
     table = indexed(ah.fit(model, tracks).summary())
     assert "singular" in table.loc[("chain", "to_0", 1), "note"]

@@ -23,6 +23,9 @@ STEP = 1e-7
 PRECISION = 1e-4
 """Forward differences do if their asymmetry is below this share of the smallest eigenvalue."""
 
+FAINT = 1e-4
+"""Less curvature than this could be rounding alone."""
+
 
 class Curvature(NamedTuple):
     """The derivatives of `λ Σ φ - log L` by the `free` coordinates, without any ridge."""
@@ -61,8 +64,13 @@ def curvature(candidate: Candidate, free: Mask, *, precise: bool) -> Work[Curvat
     hessian = yield from differences(1)
     if precise:
         values, _, scale = spectrum((hessian + hessian.T) / 2 + np.diag(ridge))
-        if (np.abs(hessian - hessian.T) / scale / scale[:, None]).max() > PRECISION * values[0]:
-            hessian = (hessian + (yield from differences(-1))) / 2
+        asymmetry = (np.abs(hessian - hessian.T) / scale / scale[:, None]).max()
+        if asymmetry > PRECISION * values[0] or scale.min() ** 2 < FAINT:
+            backward = yield from differences(-1)
+            noise, hessian = np.abs(hessian - backward).max(axis=0), (hessian + backward) / 2
+            # Along a coordinate without any effect, the differences are nothing but rounding.
+            has_effect = np.abs(np.diag(hessian)) > np.minimum(10 * noise, FAINT)
+            hessian *= has_effect & has_effect[:, None]
     return Curvature(free, gradient, (hessian + hessian.T) / 2)
 
 

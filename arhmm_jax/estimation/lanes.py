@@ -22,13 +22,12 @@ from arhmm_jax.model.encoded import Encoded
 # These make the programs a third or more faster on a CPU. The older code generator, which JAX 0.11
 # dropped, also halves the time to compile. The newer one must not be given wider vectors: it then
 # computes wrong angles. Options belong to a program, not to the process.
-COMPILER_OPTIONS: dict[str, bool | int | str] = {
-    "xla_cpu_copy_insertion_use_region_analysis": True
-} | (
+COMPILER_OPTIONS: dict[str, bool | int | str] = (
     {"xla_cpu_use_fusion_emitters": False, "xla_cpu_prefer_vector_width": 512}
     if jax.__version_info__ < (0, 11)
     else {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 )
+COMPILER_OPTIONS["xla_cpu_copy_insertion_use_region_analysis"] = True
 
 GPU_LANES = (4096, 512, 64, 8)
 CPU_LANES, CPU_LAYOUT, FEWEST_CLIMBS = 16, Layout(4, 128, skips=True), 1_000
@@ -50,9 +49,8 @@ def options(n_rows: int, shape: Shape, n_climbs: int) -> tuple[Lanes, ...]:
     if layouts.accelerated():
         wide = [(n, layout) for n in GPU_LANES]
     else:
-        wide = [(CPU_LANES, CPU_LAYOUT)] * (
-            n_rows <= CPU_LAYOUT.n_rows and n_climbs >= FEWEST_CLIMBS
-        )
+        pays = n_rows <= CPU_LAYOUT.n_rows and n_climbs >= FEWEST_CLIMBS
+        wide = [(CPU_LANES, CPU_LAYOUT)] if pays else []
     found = [
         Lanes(n * n_devices, own, True)
         for n, own in wide

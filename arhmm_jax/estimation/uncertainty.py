@@ -1,6 +1,7 @@
 """The normal approximation to the estimates' distribution, as a few deviations of the model."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -42,8 +43,15 @@ class Uncertainty:
     n_spikes: dict[str, int]
 
 
-def uncertainty(problem: Problem, clusters: list[Rows] | None = None) -> Work[Uncertainty]:
-    """For the problem's model, which is fitted. `clusters` are its rows in independent parts.
+class Clusters(NamedTuple):
+    """A problem's rows in independent parts, and each one's share of those that are scored."""
+
+    rows: list[Rows]
+    shares: Float[np.ndarray, " clusters"]
+
+
+def uncertainty(problem: Problem, clusters: Clusters | None = None) -> Work[Uncertainty]:
+    """For the problem's model, which is fitted. `clusters` give the sandwich estimate.
 
     Smooths and random effects count as priors, which gives their bands the right average coverage.
     """
@@ -55,10 +63,9 @@ def uncertainty(problem: Problem, clusters: list[Rows] | None = None) -> Work[Un
     found = yield from curvature(candidate, np.less(*problem.bounds), precise=True)
     root, n_flat = _root(candidate, found)
     if clusters is not None:
-        scores = (yield from _scores(problem, clusters, candidate.point))[:, found.free]
+        scores = (yield from _scores(problem, clusters.rows, candidate.point))[:, found.free]
         ridge = np.zeros(len(root)) if problem.ridge is None else problem.ridge[found.free]
-        counts = np.array([own.count_scored(problem.lags_needed) for own in clusters])
-        root[:, n_flat:] = _sandwich(root[:, n_flat:], scores, counts / counts.sum(), ridge)
+        root[:, n_flat:] = _sandwich(root[:, n_flat:], scores, clusters.shares, ridge)
     directions = np.zeros((len(point), len(point)))
     directions[: len(root), found.free] = root.T
     with jax.enable_x64(True):

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 
 from arhmm_jax.model.encoded import Blocks
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import PerRow
+from arhmm_jax.model.terms import PerRow
 
 Sums = Float[Array, " states"]
 

@@ -79,6 +79,7 @@ class Blocks(NamedTuple):
     def at(self, index: Int[Any, ""]) -> "Blocks":
         series = {response: series.row(index) for response, series in self.series.items()}
         block = take(self._replace(series={}), index)._replace(series=series)
+        # JAX 0.11 would fuse the reads into the arithmetic, and then not vectorise that.
         return jax.lax.optimization_barrier(block)
 
 

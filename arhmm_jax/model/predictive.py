@@ -7,7 +7,8 @@ from jaxtyping import Array, Float
 
 from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import best_starts, forward, log_chain, log_first, predictors
+from arhmm_jax.model.likelihood import best_starts, forward
+from arhmm_jax.model.terms import log_chain, log_first, predictors
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import Arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks

@@ -12,8 +12,8 @@ from arhmm_jax.errors import InputError
 from arhmm_jax.model.encoded import Design
 from arhmm_jax.model.family import Family, Features
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import Eta, log_chain, predictors
 from arhmm_jax.model.names import CHAIN, TPM, target
+from arhmm_jax.model.terms import Eta, log_chain, predictors
 
 States = Int[Array, " rows"]
 Restart = Bool[Any, " rows"] | None

@@ -19,19 +19,19 @@ from arhmm_jax.model.coverage import Coverage, Tally
 from arhmm_jax.model.encoded import Blocks, Encoded, Series
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import (
+from arhmm_jax.model.likelihood import forward
+from arhmm_jax.model.modules import replaced
+from arhmm_jax.model.moments import Matrix, Moments, Places, Terms, Vector, block_diagonal
+from arhmm_jax.model.names import CHAIN, TPM, target
+from arhmm_jax.model.terms import (
     Eta,
     PerRow,
     chain_varies,
-    forward,
     log_chain,
     log_densities,
     predictors,
     scored,
 )
-from arhmm_jax.model.modules import replaced
-from arhmm_jax.model.moments import Matrix, Moments, Places, Terms, Vector, block_diagonal
-from arhmm_jax.model.names import CHAIN, TPM, target
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import LOG, SCALED
 from arhmm_jax.recursions.steps import Smoothed

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from arhmm_jax.data.geometry import surface_of
+from arhmm_jax.data.geometry import surface_of, wrapped
 from arhmm_jax.errors import one_of
+from arhmm_jax.model.families.angles import Angle
 from arhmm_jax.plot.maps import as_map
 from arhmm_jax.plot.selection import chosen_rows
 from arhmm_jax.plot.style import axis_label, finished, given_or_new
@@ -46,11 +47,13 @@ def forecast(
     if what != "position":
         past = recent[what].to_numpy(float, na_value=np.nan)
         past = past[: len(past) - np.isnan(past[-1])]
+        ahead = table[[what, f"{what}_lower", f"{what}_upper"]].to_numpy(float).T
+        if isinstance(fit.model.emissions[what], Angle):  # Reversals must not jump at ±π.
+            ahead = ahead + np.unwrap(ahead[0]) - ahead[0]
+            past = ahead[0, 0] + wrapped(past - ahead[0, 0])
         ax.plot(np.arange(1 - len(past), 1), past, ".-", color="0.1", label="observed")
-        ax.fill_between(
-            table["horizon"], table[f"{what}_lower"], table[f"{what}_upper"], alpha=0.25, **shade
-        )
-        ax.plot(table["horizon"], table[what], ".--", color="0.4", label="forecast")
+        ax.fill_between(table["horizon"], ahead[1], ahead[2], alpha=0.25, **shade)
+        ax.plot(table["horizon"], ahead[0], ".--", color="0.4", label="forecast")
         return finished(ax, table, "steps ahead", axis_label(fit, what, frame))
     surface, circle = surface_of(frame), np.exp(1j * np.linspace(0, 2 * np.pi, 90))
     for _, row in table.iloc[:: -((steps - 1) // MOST_CIRCLES + 1)].iterrows():

@@ -1,4 +1,4 @@
-"""The three ways in which the one forward recursion holds and combines probabilities."""
+"""The three ways in which the recursions hold and combine probabilities."""
 
 import math
 from collections.abc import Callable

@@ -68,7 +68,7 @@ def propagate(
 ) -> Float[Array, "states ... strands"]:
     """Multiply by the transition matrix, which at a restart is all ones."""
     if arithmetic is SCALED and tpm.ndim == 2 and len(x) > MOST_FUSED:
-        moved = jnp.tensordot(tpm, x, (0, 0), jax.lax.Precision.HIGHEST)
+        moved = jnp.tensordot(tpm, x, (0, 0), precision="highest")
     else:
         tpm = tpm.reshape(len(x), len(x), *[1] * (x.ndim - 2), -1)
         moved = arithmetic.total(arithmetic.times(x[:, None], tpm))

@@ -9,7 +9,7 @@ from arhmm_jax.data.table import rows_by_group
 from arhmm_jax.errors import InputError
 from arhmm_jax.estimation.problem import Problem
 from arhmm_jax.estimation.running import run
-from arhmm_jax.estimation.uncertainty import Uncertainty, uncertainty
+from arhmm_jax.estimation.uncertainty import Clusters, Uncertainty, uncertainty
 
 FEWEST_TRACKS = 3
 
@@ -29,4 +29,4 @@ def clustered(problem: Problem, responses: Responses, level: float) -> tuple[Unc
     own = shares**2 / (1 - shares)
     df = 1 / (shares @ shares + own.sum() ** 2 - own @ own)
     z = float(scipy.special.stdtrit(df, (1 + level) / 2))
-    return run(uncertainty(problem, clusters)), z
+    return run(uncertainty(problem, Clusters(clusters, shares))), z

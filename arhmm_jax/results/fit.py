@@ -66,7 +66,7 @@ class Fit(Estimate):
         """The values that were fitted, segment by segment."""
         return self.read().observations
 
-    @property
+    @cached_property
     def origin(self) -> dict[str, Any]:
         """Of the fitted tracks: `n_segments`, the `interval` and `options` of `prepare`, and the
         deciles and medians of the `lengths`."""

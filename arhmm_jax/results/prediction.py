@@ -15,9 +15,9 @@ from arhmm_jax.estimation.lanes import COMPILER_OPTIONS
 from arhmm_jax.model import chain
 from arhmm_jax.model.encoded import Design
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import predictors, transition_matrix
 from arhmm_jax.model.links import LOGIT, Link
 from arhmm_jax.model.names import CHAIN, TPM
+from arhmm_jax.model.terms import predictors, transition_matrix
 from arhmm_jax.results.intervals import critical, interval
 from arhmm_jax.wording import listed
 

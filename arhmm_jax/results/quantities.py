@@ -8,9 +8,9 @@ import numpy as np
 
 from arhmm_jax.model import chain
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import chain_varies
 from arhmm_jax.model.links import IDENTITY, LOGIT, Link
 from arhmm_jax.model.names import CHAIN, TPM, Cell
+from arhmm_jax.model.terms import chain_varies
 from arhmm_jax.results.effects import linear_entries
 
 AVERAGE = "at the average"
