@@ -123,9 +123,13 @@ def compare(n_states: int, n_rows: int, n_tracks: int, seed: int) -> None:
             assert (np.ravel(own["Viterbi"]())[:n_rows] == np.ravel(other["Viterbi"]())).all()
         ahead = own["fit"]() - max(other["fit"]() for other in peers.values())
         for name, work in own.items():
-            times = max(3, (20_000 if name == "fit" else 1_000_000) // n_rows)
-            seconds = repeated(work, times)
-            theirs = {peer: repeated(works[name], times) for peer, works in peers.items()}
+            # In turns, so that a busy moment of the machine hits all alike.
+            times = max(1, (5_000 if name == "fit" else 200_000) // n_rows)
+            each = [work, *(works[name] for works in peers.values())]
+            n_rounds = 1 if name == "fit" and n_rows > 100_000 else 5
+            rounds = [[repeated(own, times) for own in each] for _ in range(n_rounds)]
+            seconds, *medians = np.median(rounds, axis=0)
+            theirs = dict(zip(peers, medians, strict=True))
             others = " and ".join(f"{1e3 * s:,.2f} ({peer})" for peer, s in theirs.items())
             ratio = min(theirs.values()) / seconds
             show(

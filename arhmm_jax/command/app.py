@@ -1,5 +1,7 @@
 """The command's arguments, and what it tells the user."""
 
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -174,6 +176,9 @@ def _analyse(
     verb = ah.select_order if select else ah.fit
     result = verb(model, tracks, n_starts=starts, seed=seed)
     print(f"\n{result}\n", flush=True)
-    decoded = result.decode()
+    with ThreadPoolExecutor(1) as background:  # It compiles while the plots' library loads.
+        decoding = background.submit(result.decode)
+        import_module("matplotlib.figure")
+    decoded = decoding.result()
     print(f"Wrote {', '.join(outputs.write_fit(result, decoded, out, title))} in {out}")
     return result, decoded
