@@ -29,7 +29,7 @@ def test_paths_are_drawn_from_the_posterior_within_and_across_strands(x64, in_tr
     def draw(tpms, restart, weights):
         past = passes.forward(SCALED, tpms, passes.Timeline(restart, None, in_tree), weights)
         keys = jax.random.split(jax.random.key(0), 50_000)
-        return past.log_likelihood, jax.vmap(lambda key: passes.best_path(past, key).T)(keys)
+        return past.log_likelihood, jax.vmap(lambda key: passes.sample_path(past, key).T)(keys)
 
     value, draws = draw(*map(in_three_strands, (tpms, restart, weights)))
     paths, moves = np.array(list(itertools.product([0, 1], repeat=6))), np.arange(1, 5)

@@ -125,5 +125,5 @@ def sample_path(
 ) -> Passed:
     model, seed = arguments
     past = likelihood.forward(model, data, arithmetic)
-    path = passes.best_path(past, jax.random.key(seed)).astype(np.int8)
+    path = passes.sample_path(past, jax.random.key(seed))
     return Passed.over(data, past.log_likelihood, path[:, None])

@@ -14,7 +14,7 @@ from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import is_traced, replaced
 from arhmm_jax.model.terms import Starts, transitions, weigher
 from arhmm_jax.recursions import passes
-from arhmm_jax.recursions.arithmetic import MAX, Arithmetic, in_fastest_exact_arithmetic
+from arhmm_jax.recursions.arithmetic import Arithmetic, in_fastest_exact_arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
 
 
@@ -73,10 +73,12 @@ def _(primals: tuple[HMM, Encoded], tangents: tuple[HMM, Encoded]) -> tuple[Arra
     return value, sum((jnp.sum(a * b) for a, b in pairs if b is not None), jnp.zeros_like(value))
 
 
-def _terms(model: HMM, data: Encoded) -> tuple[passes.Tpms, passes.PerState]:
+def _terms(
+    model: HMM, data: Encoded, arithmetic: Arithmetic | None = None
+) -> tuple[passes.Tpms, passes.PerState]:
     # Computing a block's densities again for the gradient is faster than storing their parts.
     weigh = jax.checkpoint(weigher(model, data))
-    blocks = data.numbers, best_starts(model, data)
+    blocks = data.numbers, best_starts(model, data, arithmetic)
     weights = scan_blocks(lambda _, block: (None, weigh(block)), None, blocks, data.n_used)[1]
     return transitions(model, data), weights
 
@@ -97,9 +99,9 @@ def decode(
     model: HMM, data: Encoded, arithmetic: Arithmetic
 ) -> tuple[Float[Array, ""], passes.Path, passes.PerState]:
     """The log-likelihood, Viterbi's path, and each row's state probabilities given all the data."""
-    terms = transitions(model, data), best_starts(model, data, arithmetic)
-    past, best = (_forward(model, data, own, *terms) for own in (arithmetic, MAX))
-    return past.log_likelihood, passes.best_path(best), passes.smooth(past)[0]
+    tpms, weights = _terms(model, data, arithmetic)
+    past = passes.forward(arithmetic, tpms, data.timeline, weights)
+    return past.log_likelihood, passes.viterbi(tpms, data.timeline, weights), passes.smooth(past)[0]
 
 
 def check_match(model: HMM, data: Encoded) -> None:

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from arhmm_jax.recursions import steps, strands
-from arhmm_jax.recursions.arithmetic import LOG, Arithmetic
+from arhmm_jax.recursions.arithmetic import MAX, Arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
 from arhmm_jax.recursions.steps import Filter, Maps, PerRow, Restart, Smoothed, Smoother, Tpm
 
@@ -87,7 +87,7 @@ def backward(
 
     future = strands.entering(arithmetic, past.maps.swapaxes(0, 1), in_tree=in_tree, reverse=True)
     start = Smoother.start(arithmetic.normalised(arithmetic.times(past.leaving, future))), totals
-    inputs = _befores(past, past.entering), blocks
+    inputs = _befores(past), blocks
     (smoother, totals), outputs = _scan(step, start, *past[:3], inputs, reverse=True)
     return smoother, totals, outputs
 
@@ -107,42 +107,59 @@ def priors(past: Forward) -> PerState:
         prior = steps.propagate(arithmetic, before, tpm, restart)
         return None, arithmetic.to_probability(arithmetic.normalised(prior))
 
-    return _scan(step, None, *past[:3], _befores(past, past.entering))[1]
+    return _scan(step, None, *past[:3], _befores(past))[1]
 
 
-def best_path(past: Forward, key: PRNGKeyArray | None = None) -> Path:
-    """After a pass in `MAX`, Viterbi's path. After another and with a `key`, a path from the
-    posterior: under Gumbel noise, the best predecessor is a draw."""
+def viterbi(tpms: Tpms, timeline: Timeline, log_weights: PerState) -> Path:
+    """The most probable sequence of states."""
+    past = forward(MAX, tpms, timeline, log_weights)
+    # These differ by a scale alone, and spare memory.
+    return _path(past._replace(weights=log_weights), lambda scores, _: scores)
+
+
+def sample_path(past: Forward, key: PRNGKeyArray) -> Path:
+    """A path from the posterior. Under Gumbel noise, the best predecessor is a draw."""
+
+    def noisy(forward: Array, draw: Array | int) -> Array:
+        noise = jax.random.gumbel(jax.random.fold_in(key, draw), forward.shape, forward.dtype)
+        return past.arithmetic.to_log(forward) + noise
+
+    return _path(past, noisy)
+
+
+def _path(past: Forward, scores: Callable[[Array, Array | int], Array]) -> Path:
+    """Follow the best predecessors, by the `scores` of forward variables.
+
+    The states between the strands come first. Each strand's path must then lead from one to the
+    next, or two that tie could be joined into one that is worse than either.
+    """
     arithmetic, n_states = past.arithmetic, len(past.maps)
 
-    def scores(forward: Array, draw: Array | int) -> Array:
-        logs = arithmetic.to_log(forward)
-        if key is None:
-            return logs
-        return logs + jax.random.gumbel(jax.random.fold_in(key, draw), logs.shape, logs.dtype)
+    def step(before: PerRow, tpm: Tpm, restart: Restart, block: Any) -> tuple[PerRow, Array]:
+        log_tpm = jnp.where(restart, 0.0, arithmetic.to_log(tpm.reshape(n_states, n_states, -1)))
+        predecessors = steps.best(scores(before, block[1])[:, None] + log_tpm)
+        after = steps.advance(arithmetic, arithmetic.normalised(before), tpm, restart, block[0])
+        return after, predecessors
 
-    def step(state: Array, log_tpm: Tpm, restart: Restart, block: Any) -> tuple[Array, Array]:
-        into = steps.picked(log_tpm.reshape(n_states, n_states, -1).swapaxes(0, 1), state)
-        return steps.best(scores(*block) + jnp.where(restart, 0.0, into)), state
+    def back(state: Array, predecessors: Array) -> tuple[Array, Array]:
+        return steps.picked(predecessors, state), state
 
-    # The states between the strands come first. Each strand's path must then lead from one to the
-    # next, or two that tie could be joined into one that is worse than either.
     ways = scores(past.entering, 0)[:, None] + arithmetic.to_log(past.maps.swapaxes(0, 1))
     last = steps.best(scores(past.leaving[:, -1], 1))
     ends = strands.last_states(last, steps.best(ways), in_tree=past.timeline.in_tree)
-    befores = _befores(past, arithmetic.certain(jnp.roll(ends, 1), n_states))
-    blocks = befores, 2 + jnp.arange(len(befores))
-    return _scan(step, ends, LOG, past.tpms, past.timeline, blocks, reverse=True)[1]
+    entering = arithmetic.certain(jnp.roll(ends, 1), n_states).astype(past.maps.dtype)
+    blocks = past.weights, 2 + jnp.arange(len(past.weights))
+    predecessors = _scan(step, entering, *past[:3], blocks)[1]
+    return scan_blocks(back, ends, predecessors, past.timeline.n_used, reverse=True)[1]
 
 
-def _befores(past: Forward, entering: PerRow) -> PerState:
+def _befores(past: Forward) -> PerState:
     """For each row, the forward variable of the row before it."""
-    arithmetic = past.arithmetic
 
-    def step(before: PerRow, tpm: Tpm, restart: Restart, weights: PerRow) -> tuple[PerRow, PerRow]:
-        return arithmetic.times(steps.propagate(arithmetic, before, tpm, restart), weights), before
+    def step(before: PerRow, *row: Any) -> tuple[PerRow, PerRow]:
+        return steps.advance(past.arithmetic, before, *row), before
 
-    return _scan(step, entering.astype(past.maps.dtype), *past[:3], past.weights)[1]
+    return _scan(step, past.entering, *past[:3], past.weights)[1]
 
 
 def _scan(

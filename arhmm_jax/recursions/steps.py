@@ -75,6 +75,13 @@ def propagate(
     return jnp.where(restart, arithmetic.total(x), moved)
 
 
+def advance(
+    arithmetic: Arithmetic, before: Array, tpm: Tpm, restart: Restart, weights: Array
+) -> Float[Array, "states ... strands"]:
+    """The forward variable of the next row."""
+    return arithmetic.times(propagate(arithmetic, before, tpm, restart), weights)
+
+
 def extend(
     arithmetic: Arithmetic, carry: Filter, tpm: Tpm, restart: Restart, log_weights: PerRow
 ) -> tuple[Filter, PerRow]:
@@ -87,7 +94,7 @@ def extend(
     # A row that no state can explain adds minus infinity to the scale, and is otherwise skipped.
     weights = arithmetic.from_log(jnp.where(largest == -jnp.inf, 0.0, logs - largest))
     weights = jax.lax.optimization_barrier(arithmetic.times(weights, factor))
-    maps = arithmetic.times(propagate(arithmetic, carry.maps, tpm, restart), weights)
+    maps = advance(arithmetic, carry.maps, tpm, restart, weights)
     return Filter(maps, carry.log_scale + (largest - log_factor)), weights[:, 0]
 
 
@@ -114,7 +121,7 @@ def smooth(
 
 def best(scores: Float[Array, "states ..."]) -> Int[Array, "..."]:
     """`argmax` along the first axis, in a form that XLA vectorises."""
-    (highest, *others), found = jnp.unstack(scores), jnp.zeros(scores.shape[1:], jnp.int32)
+    (highest, *others), found = jnp.unstack(scores), jnp.zeros(scores.shape[1:], jnp.int8)
     for number, own in enumerate(others, 1):
         higher = own > highest
         found, highest = jnp.where(higher, number, found), jnp.where(higher, own, highest)
