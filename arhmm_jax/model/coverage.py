@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from arhmm_jax.model.encoded import Blocks
+from arhmm_jax.model.encoded import Block
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.terms import PerRow
 
@@ -54,18 +54,18 @@ class Tally(NamedTuple):
 
     @staticmethod
     def sums(
-        model: HMM, block: Blocks, probabilities: PerRow, scored: list[PerRow]
+        model: HMM, block: Block, probabilities: PerRow, scored: list[PerRow]
     ) -> Float[Array, "kinds states"]:
         """A block's part. One array is quicker to sum than many."""
         real = probabilities * ~block.padded
         first = real * block.restart
         counted = (
-            weights * family.is_informative(block.series[response].lagged(0))
+            weights * family.is_informative(block.series[response].now)
             for (response, family), weights in zip(model.emissions.items(), scored, strict=True)
         )
         series = block.series[model.responses[0]]
         seen = probabilities * (series.run > 0)
-        level = seen * model.families[0].level(series.lagged(0))
+        level = seen * model.families[0].level(series.now)
         return jnp.stack([real, first, first**2, seen, level, *counted]).sum(axis=-1)
 
     def coverage(self) -> Coverage:

@@ -6,7 +6,6 @@ Block k holds the k-th row of every strand. The arrays are NumPy's until sent to
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Bool, Float, Int, Int8
 
@@ -34,22 +33,23 @@ class Series(NamedTuple):
     def n_lags(self) -> int:
         return len(self.features[0]) - len(self.run)
 
-    def lags(self, count: int) -> list[tuple[Any, ...]]:
-        return [self.lagged(lag + 1) for lag in range(count)]
-
     def lagged(self, lag: int) -> tuple[Any, ...]:
         """The features `lag` rows earlier."""
         start = self.n_lags - lag
         return tuple(x[start : start + len(self.run)] for x in self.features)
 
-    def row(self, index: Int[Any, ""]) -> "Series":
-        """One row of each strand, with its lags."""
+    def at(self, index: Int[Any, ""]) -> "Recent":
+        # One by one: XLA does not vectorise what reads slices of a slice.
+        rows = [take(self.features, index + self.n_lags - k) for k in range(self.n_lags + 1)]
+        return Recent(rows[0], rows[1:], take(self.run, index))
 
-        def window(x: Any, length: int) -> Any:
-            return jax.lax.dynamic_slice_in_dim(x, index, length, allow_negative_indices=False)
 
-        features = tuple(window(x, self.n_lags + 1) for x in self.features)
-        return Series(features, window(self.run, 1))
+class Recent(NamedTuple):
+    """One row of each strand of a `Series`, and the rows before it, the most recent first."""
+
+    now: tuple[Float[Any, " rows"], ...]
+    lags: list[tuple[Float[Any, " rows"], ...]]
+    run: Int8[Any, " rows"]
 
 
 class Design(NamedTuple):
@@ -76,11 +76,19 @@ class Blocks(NamedTuple):
     designs: dict[str, Design]
     known: Int8[Any, "*blocks rows"] | None
 
-    def at(self, index: Int[Any, ""]) -> "Blocks":
-        series = {response: series.row(index) for response, series in self.series.items()}
-        block = take(self._replace(series={}), index)._replace(series=series)
-        # JAX 0.11 would fuse the reads into the arithmetic, and then not vectorise that.
-        return jax.lax.optimization_barrier(block)
+    def at(self, index: Int[Any, ""]) -> "Block":
+        series = {response: series.at(index) for response, series in self.series.items()}
+        return Block(series, *take(self[1:], index))
+
+
+class Block(NamedTuple):
+    """One of the `Blocks`."""
+
+    series: dict[str, Recent]
+    restart: Bool[Any, " rows"]
+    padded: Bool[Any, " rows"]
+    designs: dict[str, Design]
+    known: Int8[Any, " rows"] | None
 
 
 class Encoded(eqx.Module):

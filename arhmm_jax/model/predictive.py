@@ -41,7 +41,7 @@ def one_step_ahead(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[A
         for response, family in model.emissions.items():
             etas = predictors(model, block.designs, response)
             own = family.by_row(etas)
-            centre = own.centre(block.series[response].lags(family.reach))
+            centre = own.centre(block.series[response].lags[: family.reach])
             found.centres[response] = tuple(jnp.broadcast_to(x, moved.shape) for x in centre)
             found.varying[response] = {name: own.values[name] for name in etas}
         return None, found

@@ -16,7 +16,7 @@ from jaxtyping import Array, Float
 
 from arhmm_jax.model.coordinates import Coordinates
 from arhmm_jax.model.coverage import Coverage, Tally
-from arhmm_jax.model.encoded import Blocks, Encoded, Series
+from arhmm_jax.model.encoded import Block, Encoded, Recent
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import forward
@@ -150,7 +150,7 @@ def _slopes(function: Callable[[Array], Any], x: Array, directions: np.ndarray) 
 
 
 def _emission_scores(
-    family: Family, slopes: Family, series: Series, weights: PerRow, etas: Mapping[str, Eta]
+    family: Family, slopes: Family, series: Recent, weights: PerRow, etas: Mapping[str, Eta]
 ) -> tuple[Terms, dict[str, Eta]]:
     """A block's weighted scores for a response's table, and for each linear predictor."""
 
@@ -165,7 +165,7 @@ def _emission_scores(
 
 
 def _chain_scores(
-    model: HMM, block: Blocks, pairs: Float[Array, "states states rows"], states: PerRow
+    model: HMM, block: Block, pairs: Float[Array, "states states rows"], states: PerRow
 ) -> tuple[Terms, dict[str, Eta]]:
     """The same for a chain with covariates, whose logits are the predictors' intercepts."""
     first = states * (block.restart & ~block.padded)

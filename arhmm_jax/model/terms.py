@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from arhmm_jax.model import chain
-from arhmm_jax.model.encoded import Blocks, Design, Encoded, Series
+from arhmm_jax.model.encoded import Block, Design, Encoded, Recent
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.names import CHAIN, TPM
@@ -67,14 +67,14 @@ def scored(
     return run > lags_needed[:, None]
 
 
-def log_densities(family: Family, series: Series, etas: Mapping[str, Eta]) -> PerRow:
+def log_densities(family: Family, series: Recent, etas: Mapping[str, Eta]) -> PerRow:
     """One response's log-densities in a block, scored or not."""
     columns = family.by_row(etas)
-    return columns.log_density(series.lagged(0), columns.centre(series.lags(family.reach)))
+    return columns.log_density(series.now, columns.centre(series.lags[: family.reach]))
 
 
 def log_first(
-    model: HMM, log_initial: Float[Array, " states"], block: Blocks, starts: Starts
+    model: HMM, log_initial: Float[Array, " states"], block: Block, starts: Starts
 ) -> Float[Array, " states #rows"]:
     """The initial distribution that each row would have, were it a segment's first."""
     if starts is not None:
