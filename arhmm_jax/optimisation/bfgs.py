@@ -78,6 +78,8 @@ def _update(
         curvature = matrix
         if information is not None:
             fading, own = _is_fading(state, params, gradient, information), diagonal(information)
+            # While others still move, a logit that seems to fade may yet have to return.
+            fading &= state.value - value < 0.1
             curvature = jnp.where(fading | fading[:, None], jnp.diag(own), matrix)
             reach = jnp.where(fading, 2 * reach, reach)
         room = Box(jnp.maximum(lower - params, -reach), jnp.minimum(upper - params, reach))
