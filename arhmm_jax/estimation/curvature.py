@@ -65,7 +65,10 @@ def curvature(candidate: Candidate, free: Mask, *, precise: bool) -> Work[Curvat
     if precise:
         values, _, scale = spectrum((hessian + hessian.T) / 2 + np.diag(ridge))
         asymmetry = (np.abs(hessian - hessian.T) / scale / scale[:, None]).max()
-        if asymmetry > PRECISION * values[0] or scale.min() ** 2 < FAINT:
+        # A probability next to 0 has little curvature too, but as much gradient.
+        own = np.abs(np.diag(hessian))
+        is_faint = (own < FAINT) & (own > 100 * np.abs(gradient))
+        if asymmetry > PRECISION * values[0] or is_faint.any():
             backward = yield from differences(-1)
             noise, hessian = np.abs(hessian - backward).max(axis=0), (hessian + backward) / 2
             # Along a coordinate without any effect, the differences are nothing but rounding.
