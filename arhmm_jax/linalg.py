@@ -1,12 +1,21 @@
 """Linear algebra that suits both a CPU and a GPU, also under `vmap`."""
 
+import math
 from collections.abc import Callable
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 Values = Float[Array, "..."]
+
+LIBRARY_SIZE = 4096
+"""On a CPU, XLA hands any product of matrices, and a sum of so many numbers, to a library. That
+takes longer to start than a block's sums take."""
+
+LANE_ROWS = 128
+"""Blocks of up to so many rows come in the lanes of a `vmap`, which makes their sums larger."""
 
 
 def solve_positive_definite(
@@ -45,12 +54,23 @@ def outer_sums(
     a: Float[Array, "*batch i rows"], b: Float[Array, "*batch j rows"]
 ) -> Float[Array, "*batch i j"]:
     """`a @ b.mT`. With so few results and so many rows, a GPU is kept busy only by a reduction."""
-    return jax.lax.platform_dependent(a, b, cpu=_by_product, default=_by_reduction)
+    return jax.lax.platform_dependent(
+        a, b, cpu=_on_cpu, default=lambda a, b: _products(a, b).sum(axis=-1)
+    )
 
 
-def _by_product(a: Values, b: Values) -> Values:
+@partial(jax.jit, static_argnums=1)
+def overlaid(x: Float[Array, "*batch rows"], n_parts: int = 8) -> Float[Array, "*batch fewer"]:
+    """Add up equal parts of the rows, which is vectorised and leaves a short sum to be done."""
+    return reduce(jnp.add, jnp.split(x, math.gcd(x.shape[-1], n_parts), axis=-1))
+
+
+def _on_cpu(a: Values, b: Values) -> Values:
+    for n_parts in 8, 16:
+        if a.shape[-1] > LANE_ROWS and a.size * b.shape[-2] < n_parts * LIBRARY_SIZE:
+            return overlaid(_products(a, b), n_parts).sum(axis=-1)
     return jnp.einsum("...it,...jt->...ij", a, b)
 
 
-def _by_reduction(a: Values, b: Values) -> Values:
-    return (a[..., :, None, :] * b[..., None, :, :]).sum(axis=-1)
+def _products(a: Values, b: Values) -> Values:
+    return a[..., :, None, :] * b[..., None, :, :]

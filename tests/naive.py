@@ -102,9 +102,12 @@ def enumerate_paths(model, tracks):
 
 def forward_backward(model, segment):
     """The same for one long segment, by the textbook recursions in log space."""
-    densities, log_tpm = log_densities(model, segment), _log(model.tpm)
-    alpha = [_log(_initials(model)[0]) + densities[0]]
-    beta, delta = [np.zeros(model.n_states)], alpha.copy()
+    return recursions(log_densities(model, segment), model.tpm, _initials(model)[0])
+
+
+def recursions(densities, tpm, initial):
+    alpha, log_tpm = [_log(initial) + densities[0]], _log(tpm)
+    beta, delta = [np.zeros(len(tpm))], alpha.copy()
     for ahead, behind in zip(densities[1:], densities[:0:-1], strict=True):
         alpha.append(special.logsumexp(alpha[-1][:, None] + log_tpm, axis=0) + ahead)
         delta.append((delta[-1][:, None] + log_tpm).max(axis=0) + ahead)

@@ -19,7 +19,7 @@ from arhmm_jax.model.scores import scores
 from arhmm_jax.optimisation.bfgs import BoundedBFGS, bounded_bfgs
 from arhmm_jax.optimisation.box import Box, Matrix, Vector
 from arhmm_jax.optimisation.loop import GoOn, Limits, Solution, begin, minimise
-from arhmm_jax.recursions import passes
+from arhmm_jax.recursions import paths
 from arhmm_jax.recursions.arithmetic import Arithmetic
 
 Memory = Float[Any, " memory"]
@@ -59,8 +59,7 @@ class Passed(NamedTuple):
 
     @staticmethod
     def over(data: Encoded, log_likelihood: Float[Array, ""], found: Any) -> "Passed":
-        length = len(data.blocks.restart) if data.n_used is None else data.n_used
-        return Passed(log_likelihood, found, length)
+        return Passed(log_likelihood, found, data.timeline.length)
 
 
 def maximise(
@@ -124,6 +123,6 @@ def sample_path(
     data: Encoded, arguments: tuple[HMM, int], arithmetic: Arithmetic, _: GoOn
 ) -> Passed:
     model, seed = arguments
-    past = likelihood.forward(model, data, arithmetic)
-    path = passes.sample_path(past, jax.random.key(seed))
+    past = likelihood.forward(model, data, arithmetic)[0]
+    path = paths.sample_path(past, jax.random.key(seed))
     return Passed.over(data, past.log_likelihood, path[:, None])

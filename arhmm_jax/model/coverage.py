@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from arhmm_jax.linalg import overlaid
 from arhmm_jax.model.encoded import Block
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.terms import PerRow
@@ -66,7 +67,8 @@ class Tally(NamedTuple):
         series = block.series[model.responses[0]]
         seen = probabilities * (series.run > 0)
         level = seen * model.families[0].level(series.now)
-        return jnp.stack([real, first, first**2, seen, level, *counted]).sum(axis=-1)
+        kinds = real, first, first**2, seen, level, *counted
+        return jnp.stack(list(map(overlaid, kinds))).sum(axis=-1)
 
     def coverage(self) -> Coverage:
         return Coverage(self.real, self.informative, self.level / (self.seen + 1e-300))

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Bool, Float, Int, Int8
 
 from arhmm_jax.recursions.blocks import take
-from arhmm_jax.recursions.passes import Timeline
+from arhmm_jax.recursions.chain import Timeline
 
 LagsNeeded = dict[str, Int8[Any, " states"]]
 """For each response and state, how many lags a row must have to be scored."""

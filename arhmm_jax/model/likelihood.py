@@ -13,9 +13,10 @@ from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import is_traced, replaced
 from arhmm_jax.model.terms import Starts, transitions, weigher
-from arhmm_jax.recursions import passes
+from arhmm_jax.recursions import passes, paths
 from arhmm_jax.recursions.arithmetic import Arithmetic, in_fastest_exact_arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
+from arhmm_jax.recursions.chain import Chain, Tpms
 
 
 def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
@@ -51,7 +52,8 @@ def _log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
 
 @eqx.filter_custom_jvp
 def _marginal(model: HMM, data: Encoded) -> Float[Array, ""]:
-    tpms, starts = transitions(model, data), best_starts(model, data)
+    tpms = transitions(model, data)
+    starts = best_starts(model, data, tpms)
 
     def run(arithmetic: Arithmetic) -> Float[Array, ""]:
         return _forward(model, data, arithmetic, tpms, starts).log_likelihood
@@ -65,7 +67,9 @@ def _(primals: tuple[HMM, Encoded], tangents: tuple[HMM, Encoded]) -> tuple[Arra
     (tpms, weights), slopes = eqx.filter_jvp(_terms, primals, tangents)
 
     def run(arithmetic: Arithmetic) -> tuple[Array, Array, Array]:
-        past = passes.forward(arithmetic, tpms, primals[1].timeline, weights)
+        past = passes.forward(
+            Chain(arithmetic, tpms, primals[1].timeline), weights, differentiable=True
+        )
         return past.log_likelihood, *passes.smooth(past)
 
     value, probabilities, moves = in_fastest_exact_arithmetic(run, tpms)
@@ -75,33 +79,36 @@ def _(primals: tuple[HMM, Encoded], tangents: tuple[HMM, Encoded]) -> tuple[Arra
 
 def _terms(
     model: HMM, data: Encoded, arithmetic: Arithmetic | None = None
-) -> tuple[passes.Tpms, passes.PerState]:
+) -> tuple[Tpms, passes.PerState]:
     # Computing a block's densities again for the gradient is faster than storing their parts.
     weigh = jax.checkpoint(weigher(model, data))
-    blocks = data.numbers, best_starts(model, data, arithmetic)
+    tpms = transitions(model, data)
+    blocks = data.numbers, best_starts(model, data, tpms, arithmetic)
     weights = scan_blocks(lambda _, block: (None, weigh(block)), None, blocks, data.n_used)[1]
-    return transitions(model, data), weights
+    return tpms, weights
 
 
-def forward(model: HMM, data: Encoded, arithmetic: Arithmetic) -> passes.Forward:
-    starts = best_starts(model, data, arithmetic)
-    return _forward(model, data, arithmetic, transitions(model, data), starts)
+def forward(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[passes.Forward, Starts]:
+    """Also returns the `best_starts`."""
+    tpms = transitions(model, data)
+    starts = best_starts(model, data, tpms, arithmetic)
+    return _forward(model, data, arithmetic, tpms, starts), starts
 
 
 def _forward(
-    model: HMM, data: Encoded, arithmetic: Arithmetic, tpms: passes.Tpms, starts: Starts
+    model: HMM, data: Encoded, arithmetic: Arithmetic, tpms: Tpms, starts: Starts
 ) -> passes.Forward:
-    blocks = data.numbers, starts
-    return passes.forward(arithmetic, tpms, data.timeline, blocks, weigher(model, data))
+    chain = Chain(arithmetic, tpms, data.timeline)
+    return passes.forward(chain, (data.numbers, starts), weigher(model, data))
 
 
 def decode(
     model: HMM, data: Encoded, arithmetic: Arithmetic
-) -> tuple[Float[Array, ""], passes.Path, passes.PerState]:
+) -> tuple[Float[Array, ""], paths.Path, passes.PerState]:
     """The log-likelihood, Viterbi's path, and each row's state probabilities given all the data."""
     tpms, weights = _terms(model, data, arithmetic)
-    past = passes.forward(arithmetic, tpms, data.timeline, weights)
-    return past.log_likelihood, passes.viterbi(tpms, data.timeline, weights), passes.smooth(past)[0]
+    past = passes.forward(Chain(arithmetic, tpms, data.timeline), weights)
+    return past.log_likelihood, paths.viterbi(tpms, data.timeline, weights), passes.smooth(past)[0]
 
 
 def check_match(model: HMM, data: Encoded) -> None:
@@ -128,7 +135,9 @@ def check_match(model: HMM, data: Encoded) -> None:
             )
 
 
-def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None) -> Starts:
+def best_starts(
+    model: HMM, data: Encoded, tpms: Tpms, arithmetic: Arithmetic | None = None
+) -> Starts:
     """For `initial="per_track"`, the state in which each segment starts; else None.
 
     A segment's likelihood is linear in its initial distribution, so the estimate puts all its mass
@@ -137,8 +146,7 @@ def best_starts(model: HMM, data: Encoded, arithmetic: Arithmetic | None = None)
     """
     if model.initial_rule != "per_track":
         return None
-    model = jax.lax.stop_gradient(model)
-    tpms = transitions(model, data)
+    model, tpms = jax.lax.stop_gradient((model, tpms))
 
     def run(arithmetic: Arithmetic) -> Array:
         return passes.smooth(_forward(model, data, arithmetic, tpms, None))[0].argmax(axis=1)

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 
 from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
-from arhmm_jax.model.likelihood import best_starts, forward
+from arhmm_jax.model.likelihood import forward
 from arhmm_jax.model.terms import log_chain, log_first, predictors
 from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import Arithmetic
@@ -30,7 +30,7 @@ class Expected(NamedTuple):
 
 def one_step_ahead(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[Array, Expected]:
     """Also returns the log-likelihood."""
-    past = forward(model, data, arithmetic)
+    past, best_starts = forward(model, data, arithmetic)
     log_initial = log_chain(model)[1]
 
     def step(_: None, inputs: tuple[Array, Any, Array]) -> tuple[None, Expected]:
@@ -46,5 +46,5 @@ def one_step_ahead(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[A
             found.varying[response] = {name: own.values[name] for name in etas}
         return None, found
 
-    inputs = data.numbers, best_starts(model, data, arithmetic), passes.priors(past)
+    inputs = data.numbers, best_starts, passes.priors(past)
     return past.log_likelihood, scan_blocks(step, None, inputs, data.n_used)[1]

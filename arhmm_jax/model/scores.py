@@ -63,10 +63,10 @@ def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
     _, (tpm_slope, initial_slope) = _slopes(
         lambda logits: log_chain(coordinates.chain(logits)), logits, np.eye(len(logits))
     )
-    # One direction serves a column of all states at once. The extra one is a placeholder.
+    # One direction serves a column of all states at once.
     families, slopes = zip(
         *(
-            _slopes(partial(coordinates.family, i), t, np.eye(t.shape[1] + 1, t.shape[1]))
+            _slopes(partial(coordinates.family, i), t, np.eye(t.shape[1]))
             for i, t in enumerate(tables)
         ),
         strict=True,
@@ -91,7 +91,7 @@ def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
 
     # Bounds keep every transition that is not forbidden where `SCALED` arithmetic is exact.
     arithmetic = LOG if model.constraints.forbidden else SCALED
-    past = forward(model, data, arithmetic)
+    past, _ = forward(model, data, arithmetic)
     empty = Tally.no_sums(model), list(map(Moments.empty, places.values()))
     smoother, (sums, moments), _ = passes.backward(past, add_block, empty, data.numbers)
     tally = Tally.of(sums)
@@ -161,7 +161,7 @@ def _emission_scores(
         return jnp.sum(weights * log_densities(family, series, etas))
 
     terms = jax.vmap(score, out_axes=1)(slopes)
-    return terms + np.eye(terms.shape[1])[:, -1:], jax.grad(expected)(etas) if etas else {}
+    return _with_ones(terms), jax.grad(expected)(etas) if etas else {}
 
 
 def _chain_scores(
@@ -175,4 +175,8 @@ def _chain_scores(
         return jnp.sum(pairs * log_tpm) + jnp.sum(first * log_initial)
 
     by_eta = jax.grad(expected)(predictors(model, block.designs, CHAIN)[TPM])
-    return jnp.concatenate([by_eta, jnp.ones_like(by_eta[:, :1])], axis=1), {TPM: by_eta}
+    return _with_ones(by_eta), {TPM: by_eta}
+
+
+def _with_ones(scores: Terms) -> Terms:
+    return jnp.concatenate([scores, jnp.ones((len(scores), 1, scores.shape[-1]))], axis=1)

@@ -11,9 +11,9 @@ from arhmm_jax.model.encoded import Block, Design, Encoded, Recent
 from arhmm_jax.model.family import Family
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.names import CHAIN, TPM
-from arhmm_jax.recursions import passes
 from arhmm_jax.recursions.arithmetic import safe_log
 from arhmm_jax.recursions.blocks import scan_blocks
+from arhmm_jax.recursions.chain import Tpms
 
 PerRow = Float[Array, "states rows"]
 Eta = Float[Array, "states predictors rows"]
@@ -50,7 +50,7 @@ def log_chain(
     return safe_log(tpm), log_initial if eta is None else log_initial[:, None]
 
 
-def transitions(model: HMM, data: Encoded) -> passes.Tpms:
+def transitions(model: HMM, data: Encoded) -> Tpms:
     if not chain_varies(model):
         return transition_matrix(model)
 

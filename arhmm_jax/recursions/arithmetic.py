@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, DTypeLike, Float, Int
+from jaxtyping import Array, Bool, DTypeLike, Float
 
 from arhmm_jax.linalg import Values, outer_sums
+from arhmm_jax.recursions.blocks import in_whole_batch
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ class Arithmetic(NamedTuple):
 
     `total` sums over the first axis. `rescaling` gives a factor, and its log, that brings matrices
     along the first two near 1. `pair_sums(a, tpm, b)[i, j]` is the sum over t of the plain
-    probabilities `a[i, t] tpm[i, j] b[j, t]`.
+    probabilities `a[i, t] tpm[i, j] b[j, t]`. `agree` is equality but for rounding.
     """
 
     zero: float
@@ -34,14 +35,13 @@ class Arithmetic(NamedTuple):
     to_probability: Callable[[Values], Values]
     rescaling: Callable[[Values], tuple[Values, Values]]
     pair_sums: Callable[[Values, Values, Values], Values]
+    agree: Callable[[Values, Values], Bool[Array, "..."]]
 
     def normalised(self, x: Values) -> Values:
         return self.divide(x, self.total(x))
 
-    def certain(self, states: Int[Array, "..."], n_states: int) -> Float[Array, "states ..."]:
-        """The distributions that have all their mass on these states."""
-        numbers = np.arange(n_states).reshape(-1, *[1] * states.ndim)
-        return jnp.where(numbers == states, self.one, self.zero)
+    def identity(self, n_states: int) -> Float[Array, "states states"]:
+        return jnp.where(np.eye(n_states, dtype=bool), self.one, self.zero)
 
 
 def safe_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -87,6 +87,11 @@ def _binary_rescaling(maps: Values) -> tuple[Values, Values]:
     return factor, (jnp.frexp(factor)[1] - 1).astype(size.dtype) * math.log(2)
 
 
+def _agree(a: Values, b: Values, *, are_logs: bool) -> Bool[Array, "..."]:
+    info = jnp.finfo(a.dtype)
+    return jnp.isclose(a, b, 64 * info.eps, 64 * (info.eps if are_logs else info.tiny))
+
+
 LOG = Arithmetic(
     zero=-jnp.inf,
     one=0.0,
@@ -99,6 +104,7 @@ LOG = Arithmetic(
     to_probability=jnp.exp,
     rescaling=_log_rescaling,
     pair_sums=lambda a, tpm, b: jnp.exp(a[:, None] + tpm[..., None] + b).sum(axis=-1),
+    agree=partial(_agree, are_logs=True),
 )
 """Log space: the definition, exact for any input."""
 
@@ -114,10 +120,11 @@ SCALED = Arithmetic(
     to_probability=_same,
     rescaling=_binary_rescaling,
     pair_sums=lambda a, tpm, b: tpm * outer_sums(a, b),
+    agree=partial(_agree, are_logs=False),
 )
 """Rescaled probabilities: no exp or log inside the loop, and exact above `scaling_threshold`."""
 
-MAX = LOG._replace(total=_max, rescaling=lambda maps: (jnp.zeros_like(maps[0, 0]),) * 2)
+MAX = LOG._replace(total=_max)
 """Log space with the maximum in place of the sum: Viterbi's algorithm."""
 
 
@@ -136,15 +143,4 @@ def scaling_threshold(dtype: DTypeLike) -> float:
 def in_fastest_exact_arithmetic(run: Callable[[Arithmetic], T], tpms: Float[Array, "..."]) -> T:
     """Call `run` with rescaled probabilities where that is exact, and in log space otherwise."""
     exact = jnp.all(tpms > scaling_threshold(tpms.dtype))
-    return jax.lax.cond(_in_whole_batch(exact), lambda: run(SCALED), lambda: run(LOG))
-
-
-@jax.custom_batching.custom_vmap
-def _in_whole_batch(flag: Bool[Array, ""]) -> Bool[Array, ""]:
-    """Keep a condition scalar under `vmap`, which would otherwise run both of its branches."""
-    return flag
-
-
-@_in_whole_batch.def_vmap
-def _(size: int, batched: list[bool], flags: Bool[Array, " batch"]) -> tuple[Array, bool]:
-    return _in_whole_batch(flags.all()), False
+    return jax.lax.cond(in_whole_batch(exact), lambda: run(SCALED), lambda: run(LOG))

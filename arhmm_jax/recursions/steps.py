@@ -31,11 +31,6 @@ class Filter(NamedTuple):
     maps: Maps
     log_scale: Float[Array, " strands"]
 
-    @staticmethod
-    def start(arithmetic: Arithmetic, n_states: int, n_strands: int, dtype: jnp.dtype) -> "Filter":
-        maps = arithmetic.certain(jnp.arange(n_states)[:, None], n_states).astype(dtype)
-        return Filter(maps.repeat(n_strands, axis=-1), jnp.zeros(n_strands, dtype))
-
 
 class Smoother(NamedTuple):
     """What the backward steps carry.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from arhmm_jax.recursions.arithmetic import Arithmetic
 from arhmm_jax.recursions.steps import Maps, PerRow, picked
@@ -30,6 +30,17 @@ def applied(arithmetic: Arithmetic, maps: Array, x: Float[Array, "states ..."]) 
     return arithmetic.total(arithmetic.times(maps.swapaxes(0, 1), x[:, None]))
 
 
+def factors(arithmetic: Arithmetic, maps: Maps) -> tuple[Float[Array, "states 1 strands"], PerRow]:
+    """Where a map has rank one: what leaves it, and the share of that from each entering state."""
+    leaving = arithmetic.total(maps.swapaxes(0, 1))
+    return leaving[:, None], arithmetic.normalised(arithmetic.total(maps))
+
+
+def have_forgotten(arithmetic: Arithmetic, maps: Maps) -> Bool[Array, ""]:
+    """Whether all maps have rank one, so that what enters them changes only a scale."""
+    return arithmetic.agree(maps, arithmetic.times(*factors(arithmetic, maps))).all()
+
+
 def last_states(
     last: Int[Array, ""], predecessors: Tables, *, in_tree: bool
 ) -> Int[Array, " strands"]:
@@ -39,7 +50,7 @@ def last_states(
         return picked(tables, state)
 
     def compose(first: Tables, second: Tables) -> Tables:
-        return picked(second[:, None], first)
+        return picked(second, first)
 
     return _received(advance, compose, last, predecessors, in_tree, reverse=True)
 
