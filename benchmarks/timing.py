@@ -21,7 +21,7 @@ def once(work: Callable[[], object]) -> float:
 
 def repeated(work: Callable[[], object], times: int = 5) -> float:
     """The median time after a first call, which compiles."""
-    work()
+    once(work)
     return float(np.median([once(work) for _ in range(times)]))
 
 
