@@ -10,12 +10,16 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import arhmm_jax as ah
-from arhmm_jax.recursions import passes, strands
+from arhmm_jax.recursions import filtering, smoothing, strands
 from arhmm_jax.recursions.arithmetic import LOG, SCALED
 from arhmm_jax.recursions.chain import Chain, Timeline
 from arhmm_jax.recursions.paths import sample_path, viterbi
 from tests import naive
 from tests.test_likelihood import assert_agrees, random_model, random_tracks
+
+
+def same(block):
+    return block
 
 
 @pytest.mark.parametrize("in_tree", [False, True])
@@ -29,7 +33,9 @@ def test_paths_are_drawn_from_the_posterior_within_and_across_strands(x64, in_tr
 
     @jax.jit
     def draw(tpms, restart, weights):
-        past = passes.forward(Chain(SCALED, tpms, Timeline(restart, None, in_tree)), weights)
+        past = filtering.forward(
+            Chain(SCALED, tpms, Timeline(restart, None, in_tree)), weights, same
+        )
         keys = jax.random.split(jax.random.key(0), 50_000)
         return past.log_likelihood, jax.vmap(lambda key: sample_path(past, key).T)(keys)
 
@@ -61,18 +67,20 @@ def test_a_chain_that_hardly_forgets_carries_one_row_through_all_strands():
 
 
 N_STATES, N_STRANDS, LENGTH = 4, 5, 60
+ONE_SEGMENT = np.arange(N_STRANDS * LENGTH) == 0
 
 
 @jax.jit
-def through_long_strands(tpm, log_weights):
-    """By row: what either arithmetic finds, and Viterbi's path."""
+def through_long_strands(tpm, log_weights, restart):
+    """By row: what each forward pass finds in each arithmetic, and Viterbi's path."""
     blocks = log_weights.reshape(N_STRANDS, LENGTH, N_STATES).transpose(1, 2, 0)
-    timeline = Timeline(np.arange(LENGTH)[:, None] + np.arange(N_STRANDS) == 0, None, False)
-    found = []
-    for arithmetic in SCALED, LOG:
-        past = passes.forward(Chain(arithmetic, tpm, timeline), blocks)
-        smoothed = passes.smooth(past)[0].transpose(2, 0, 1).reshape(-1, N_STATES)
-        found.append((past.log_likelihood, smoothed, strands.have_forgotten(arithmetic, past.maps)))
+    timeline, found = Timeline(restart.reshape(N_STRANDS, LENGTH).T, None, False), {}
+    for name, arithmetic in {"scaled": SCALED, "log": LOG}.items():
+        chain, found[name] = Chain(arithmetic, tpm, timeline), []
+        for forward in filtering.by_maps, filtering.by_heads:
+            past = forward(chain, blocks, same)
+            smoothed = smoothing.smooth(past)[0].transpose(2, 0, 1).reshape(-1, N_STATES)
+            found[name].append((past.log_likelihood, smoothed))
     return found, viterbi(tpm, timeline, blocks).T.ravel()
 
 
@@ -82,24 +90,31 @@ def chain_and_weights(staying, spread):
     return tpm, spread * random.normal(size=(N_STRANDS * LENGTH, N_STATES))
 
 
-def assert_as_in_one_pass(tpm, log_weights, found, path):
-    loglik, best, probabilities = naive.recursions(log_weights, tpm, np.ones(N_STATES))
-    assert (path == best).all()
-    for value, smoothed, _ in found:
-        assert_allclose(value, loglik, rtol=1e-13)
-        assert_allclose(smoothed, probabilities, rtol=0, atol=1e-10)
+def assert_as_in_one_pass(tpm, log_weights, restart, found, path):
+    segments = np.split(log_weights, np.flatnonzero(restart)[1:])
+    each = [naive.recursions(own, tpm, np.ones(N_STATES)) for own in segments]
+    logliks, best, probabilities = zip(*each, strict=True)
+    assert (path == np.concatenate(best)).all()
+    for value, smoothed in itertools.chain(*found.values()):
+        assert_allclose(value, sum(logliks), rtol=1e-13)
+        assert_allclose(smoothed, np.concatenate(probabilities), rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize(
-    ("staying", "spread", "forgets"), [(0.5, 3, True), (0.9, 300, True), (0.999, 0.5, False)]
-)
+@pytest.mark.parametrize("firsts", [[0], [0, 1, 30, 60, 61, 119, 170, 200, 245, 299]])
+@pytest.mark.parametrize(("staying", "spread"), [(0.5, 3), (0.9, 300), (0.999, 0.5)])
 def test_strands_that_forget_how_they_were_entered_and_those_that_do_not(
-    x64, staying, spread, forgets
+    x64, staying, spread, firsts
 ):
-    inputs = chain_and_weights(staying, spread)
-    found, path = through_long_strands(*inputs)
-    assert [bool(own[2]) for own in found] == [forgets] * 2
-    assert_as_in_one_pass(*inputs, found, path)
+    inputs = *chain_and_weights(staying, spread), np.isin(np.arange(N_STRANDS * LENGTH), firsts)
+    assert_as_in_one_pass(*inputs, *through_long_strands(*inputs))
+
+
+@pytest.mark.parametrize("arithmetic", [SCALED, LOG])
+def test_a_map_has_forgotten_once_its_columns_differ_by_a_scale_alone(x64, arithmetic):
+    maps = np.outer([0.3, 1e-200, 0, 2], [1, 0, 1e-30, 7])[..., None].repeat(3, axis=-1)
+    assert strands.have_forgotten(arithmetic, arithmetic.from_probability(maps))
+    maps[1, 2, 1] *= 1 + 1e-10
+    assert not strands.have_forgotten(arithmetic, arithmetic.from_probability(maps))
 
 
 def test_one_strand_that_remembers_is_not_outvoted_by_other_strands_or_lanes(x64):
@@ -107,19 +122,19 @@ def test_one_strand_that_remembers_is_not_outvoted_by_other_strands_or_lanes(x64
     with_gap = log_weights.copy()
     with_gap[2 * LENGTH : 3 * LENGTH] /= 1000
     lanes = np.stack([log_weights, with_gap])
-    results = jax.vmap(through_long_strands, (None, 0))(tpm, lanes)
+    results = jax.vmap(through_long_strands, (None, 0, None))(tpm, lanes, ONE_SEGMENT)
     for lane, weights in enumerate(lanes):
-        assert_as_in_one_pass(tpm, weights, *jax.tree.map(lambda x, i=lane: x[i], results))
+        own = jax.tree.map(lambda x, i=lane: x[i], results)
+        assert_as_in_one_pass(tpm, weights, ONE_SEGMENT, *own)
 
 
 def test_long_strands_with_forbidden_moves_and_known_states(x64):
     tpm = 0.7 * np.eye(N_STATES) + 0.3 * np.roll(np.eye(N_STATES), 1, axis=1)
     log_weights = chain_and_weights(0, 1)[1]
-    known = np.arange(len(log_weights))[:, None] // 14 % N_STATES != np.arange(N_STATES)
-    log_weights[::2] = np.where(known, -np.inf, log_weights)[::2]
-    (_, in_logs), path = through_long_strands(tpm, log_weights)
-    assert in_logs[2]
-    assert_as_in_one_pass(tpm, log_weights, [in_logs], path)
+    ruled_out = np.arange(len(log_weights))[:, None] // 14 % N_STATES != np.arange(N_STATES)
+    log_weights[::2] = np.where(ruled_out, -np.inf, log_weights)[::2]
+    found, path = through_long_strands(tpm, log_weights, ONE_SEGMENT)
+    assert_as_in_one_pass(tpm, log_weights, ONE_SEGMENT, {"log": found["log"]}, path)
 
 
 def test_many_states():

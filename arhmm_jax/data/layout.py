@@ -78,7 +78,7 @@ def for_differentiating(n_rows: int, shape: Shape) -> Layout:
 def _n_strands(n_rows: int, shape: Shape) -> int:
     """On a CPU: enough to hide the cost of a loop's step, and few enough that joining them is quick
     and their maps stay in the cache."""
-    n_strands = UNIT if n_rows > 2**14 else UNIT // 2
+    n_strands = UNIT if n_rows > 2**14 and shape.n_states < 4 else UNIT // 2
     while n_strands > 64 and n_strands * shape.n_states**2 > 2**14:
         n_strands //= 2
     return n_strands

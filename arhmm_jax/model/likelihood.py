@@ -13,10 +13,11 @@ from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.modules import is_traced, replaced
 from arhmm_jax.model.terms import Starts, transitions, weigher
-from arhmm_jax.recursions import passes, paths
+from arhmm_jax.recursions import filtering, paths, smoothing
 from arhmm_jax.recursions.arithmetic import Arithmetic, in_fastest_exact_arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
 from arhmm_jax.recursions.chain import Chain, Tpms
+from arhmm_jax.recursions.steps import PerRow, PerState
 
 
 def log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
@@ -53,10 +54,11 @@ def _log_likelihood(model: HMM, data: Encoded) -> Float[Array, ""]:
 @eqx.filter_custom_jvp
 def _marginal(model: HMM, data: Encoded) -> Float[Array, ""]:
     tpms = transitions(model, data)
-    starts = best_starts(model, data, tpms)
+    blocks = data.numbers, best_starts(model, data, tpms)
 
     def run(arithmetic: Arithmetic) -> Float[Array, ""]:
-        return _forward(model, data, arithmetic, tpms, starts).log_likelihood
+        chain = Chain(arithmetic, tpms, data.timeline)
+        return filtering.by_maps(chain, blocks, weigher(model, data)).log_likelihood
 
     return in_fastest_exact_arithmetic(run, tpms)
 
@@ -67,10 +69,9 @@ def _(primals: tuple[HMM, Encoded], tangents: tuple[HMM, Encoded]) -> tuple[Arra
     (tpms, weights), slopes = eqx.filter_jvp(_terms, primals, tangents)
 
     def run(arithmetic: Arithmetic) -> tuple[Array, Array, Array]:
-        past = passes.forward(
-            Chain(arithmetic, tpms, primals[1].timeline), weights, differentiable=True
-        )
-        return past.log_likelihood, *passes.smooth(past)
+        chain = Chain(arithmetic, tpms, primals[1].timeline)
+        past = filtering.by_maps(chain, weights, _stored, differentiable=True)
+        return past.log_likelihood, *smoothing.smooth(past)
 
     value, probabilities, moves = in_fastest_exact_arithmetic(run, tpms)
     pairs = zip((moves / jnp.where(tpms > 0, tpms, 1), probabilities), slopes, strict=True)
@@ -79,7 +80,7 @@ def _(primals: tuple[HMM, Encoded], tangents: tuple[HMM, Encoded]) -> tuple[Arra
 
 def _terms(
     model: HMM, data: Encoded, arithmetic: Arithmetic | None = None
-) -> tuple[Tpms, passes.PerState]:
+) -> tuple[Tpms, PerState]:
     # Computing a block's densities again for the gradient is faster than storing their parts.
     weigh = jax.checkpoint(weigher(model, data))
     tpms = transitions(model, data)
@@ -88,7 +89,11 @@ def _terms(
     return tpms, weights
 
 
-def forward(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[passes.Forward, Starts]:
+def _stored(log_weights: PerRow) -> PerRow:
+    return log_weights
+
+
+def forward(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[filtering.Forward, Starts]:
     """Also returns the `best_starts`."""
     tpms = transitions(model, data)
     starts = best_starts(model, data, tpms, arithmetic)
@@ -97,18 +102,19 @@ def forward(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[passes.F
 
 def _forward(
     model: HMM, data: Encoded, arithmetic: Arithmetic, tpms: Tpms, starts: Starts
-) -> passes.Forward:
+) -> filtering.Forward:
     chain = Chain(arithmetic, tpms, data.timeline)
-    return passes.forward(chain, (data.numbers, starts), weigher(model, data))
+    return filtering.forward(chain, (data.numbers, starts), weigher(model, data))
 
 
 def decode(
     model: HMM, data: Encoded, arithmetic: Arithmetic
-) -> tuple[Float[Array, ""], paths.Path, passes.PerState]:
+) -> tuple[Float[Array, ""], paths.Path, PerState]:
     """The log-likelihood, Viterbi's path, and each row's state probabilities given all the data."""
     tpms, weights = _terms(model, data, arithmetic)
-    past = passes.forward(Chain(arithmetic, tpms, data.timeline), weights)
-    return past.log_likelihood, paths.viterbi(tpms, data.timeline, weights), passes.smooth(past)[0]
+    past = filtering.forward(Chain(arithmetic, tpms, data.timeline), weights, _stored)
+    path = paths.viterbi(tpms, data.timeline, weights)
+    return past.log_likelihood, path, smoothing.smooth(past)[0]
 
 
 def check_match(model: HMM, data: Encoded) -> None:
@@ -149,6 +155,6 @@ def best_starts(
     model, tpms = jax.lax.stop_gradient((model, tpms))
 
     def run(arithmetic: Arithmetic) -> Array:
-        return passes.smooth(_forward(model, data, arithmetic, tpms, None))[0].argmax(axis=1)
+        return smoothing.smooth(_forward(model, data, arithmetic, tpms, None))[0].argmax(axis=1)
 
     return run(arithmetic) if arithmetic else in_fastest_exact_arithmetic(run, tpms)

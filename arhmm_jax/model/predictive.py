@@ -9,9 +9,10 @@ from arhmm_jax.model.encoded import Encoded
 from arhmm_jax.model.hmm import HMM
 from arhmm_jax.model.likelihood import forward
 from arhmm_jax.model.terms import log_chain, log_first, predictors
-from arhmm_jax.recursions import passes
+from arhmm_jax.recursions import smoothing
 from arhmm_jax.recursions.arithmetic import Arithmetic
 from arhmm_jax.recursions.blocks import scan_blocks
+from arhmm_jax.recursions.steps import PerState
 
 
 class Expected(NamedTuple):
@@ -23,8 +24,8 @@ class Expected(NamedTuple):
         varying: For each response, the parameters that have formulas.
     """
 
-    states: passes.PerState
-    centres: dict[str, tuple[passes.PerState, ...]]
+    states: PerState
+    centres: dict[str, tuple[PerState, ...]]
     varying: dict[str, dict[str, Float[Array, "blocks states rows *values"]]]
 
 
@@ -46,5 +47,5 @@ def one_step_ahead(model: HMM, data: Encoded, arithmetic: Arithmetic) -> tuple[A
             found.varying[response] = {name: own.values[name] for name in etas}
         return None, found
 
-    inputs = data.numbers, best_starts, passes.priors(past)
+    inputs = data.numbers, best_starts, smoothing.priors(past)
     return past.log_likelihood, scan_blocks(step, None, inputs, data.n_used)[1]

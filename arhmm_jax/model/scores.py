@@ -32,7 +32,7 @@ from arhmm_jax.model.terms import (
     predictors,
     scored,
 )
-from arhmm_jax.recursions import passes
+from arhmm_jax.recursions import smoothing
 from arhmm_jax.recursions.arithmetic import LOG, SCALED
 from arhmm_jax.recursions.steps import Smoothed
 
@@ -93,7 +93,7 @@ def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
     arithmetic = LOG if model.constraints.forbidden else SCALED
     past, _ = forward(model, data, arithmetic)
     empty = Tally.no_sums(model), list(map(Moments.empty, places.values()))
-    smoother, (sums, moments), _ = passes.backward(past, add_block, empty, data.numbers)
+    smoother, (sums, moments), _ = smoothing.backward(past, add_block, empty, data.numbers)
     tally = Tally.of(sums)
 
     if chain_varies(model) and model.initial_rule == "stationary":

@@ -64,10 +64,18 @@ class Chain(NamedTuple):
         return scan_blocks(advance, carry, inputs, self.timeline.n_used, reverse=reverse)
 
     def scan_on(
-        self, step: RowStep[T], done: Scanned, blocks: PyTree[Array], **options: Any
+        self,
+        step: RowStep[T],
+        done: Scanned,
+        blocks: PyTree[Array],
+        *,
+        end: Int[Array, ""] | None = None,
+        reverse: bool = False,
+        until: Callable[[T], Bool[Array, ""]] | None = None,
     ) -> Scanned:
         advance, inputs = self._bound(step, blocks)
-        return scan_on(advance, done, inputs, self.timeline.length, **options)
+        n_blocks = self.timeline.length if end is None else end
+        return scan_on(advance, done, inputs, n_blocks, reverse=reverse, until=until)
 
     def _bound(self, step: RowStep[T], blocks: PyTree[Array]) -> tuple[Step[T], PyTree[Array]]:
         held = self.arithmetic.from_probability

@@ -1,6 +1,5 @@
 """Sequences of states: the most probable one, and draws from the posterior."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,26 +10,35 @@ from arhmm_jax.recursions import steps, strands
 from arhmm_jax.recursions.arithmetic import MAX
 from arhmm_jax.recursions.blocks import Scanned, scan_blocks
 from arhmm_jax.recursions.chain import Chain, Timeline, Tpms
-from arhmm_jax.recursions.passes import Forward, PerState
-from arhmm_jax.recursions.steps import Maps, PerRow, Restart, Tpm
+from arhmm_jax.recursions.filtering import Forward
+from arhmm_jax.recursions.steps import Maps, PerRow, PerState, Restart, Tpm
 
 Path = Int[Array, "blocks strands"]
 
 
 def viterbi(tpms: Tpms, timeline: Timeline, log_weights: PerState) -> Path:
+    def step(before: PerRow, tpm: Tpm, restart: Restart, weights: PerRow) -> tuple[PerRow, Array]:
+        after = steps.advance(MAX, before, tpm, restart, weights)
+        return MAX.divide(after, MAX.total(before)), _predecessors(before, tpm, restart)
+
     chain = Chain(MAX, tpms, timeline)
     entering = strands.entering(MAX, _maps_of_ends(chain, log_weights), in_tree=timeline.in_tree)
-    return _path(chain, entering, log_weights, lambda scores, _: scores)
+    leaving, predecessors = chain.scan(step, entering, log_weights)
+    return _path(predecessors, steps.best(leaving[:, -1]), timeline)
 
 
 def sample_path(past: Forward, key: PRNGKeyArray) -> Path:
     """Under Gumbel noise, the best predecessor is a draw."""
+    chain, to_log = past.chain, past.chain.arithmetic.to_log
 
-    def noisy(forward: Array, draw: Array | int) -> Array:
-        noise = jax.random.gumbel(jax.random.fold_in(key, draw), forward.shape, forward.dtype)
-        return past.chain.arithmetic.to_log(forward) + noise
+    def noisy(x: Array, draw: Array | int) -> Array:
+        return to_log(x) + jax.random.gumbel(jax.random.fold_in(key, draw), x.shape, x.dtype)
 
-    return _path(past.chain, past.entering, past.weights, noisy)
+    def step(_: None, tpm: Tpm, restart: Restart, block: Any) -> tuple[None, Array]:
+        return None, _predecessors(noisy(*block), to_log(tpm), restart)
+
+    _, predecessors = chain.scan(step, None, (past.befores, 1 + jnp.arange(len(past.befores))))
+    return _path(predecessors, steps.best(noisy(past.last[:, -1], 0)), chain.timeline)
 
 
 def _maps_of_ends(chain: Chain, log_weights: PerState) -> Maps:
@@ -47,29 +55,21 @@ def _maps_of_ends(chain: Chain, log_weights: PerState) -> Maps:
     return jnp.where(ends.n_done < chain.timeline.length, strands.factors(MAX, maps)[0], maps)
 
 
+def _predecessors(scores: PerRow, log_tpm: Tpm, restart: Restart) -> Int[Array, "states strands"]:
+    moved = scores[:, None] + log_tpm.reshape(len(scores), len(scores), -1)
+    return jnp.where(restart, steps.best(scores), steps.best(moved))
+
+
 def _path(
-    chain: Chain, entering: PerRow, weights: PerState, scores: Callable[[Array, Array | int], Array]
+    predecessors: Int[Array, "blocks states strands"], last: Int[Array, ""], timeline: Timeline
 ) -> Path:
-    """Follow the best predecessors, by the `scores` of forward variables.
-
-    A strand ends where the next one came from, so each is first followed back from every state.
-    """
-    (arithmetic, _, timeline), n_states = chain, chain.n_states
-
-    def step(before: PerRow, tpm: Tpm, restart: Restart, block: Any) -> tuple[PerRow, Array]:
-        own = scores(before, block[1])
-        moved = own[:, None] + arithmetic.to_log(tpm.reshape(n_states, n_states, -1))
-        predecessors = jnp.where(restart, steps.best(own), steps.best(moved))
-        after = steps.advance(arithmetic, before, tpm, restart, block[0])
-        return arithmetic.divide(after, arithmetic.total(before)), predecessors
+    """A strand ends where the next came from, so each is first followed back from every state."""
 
     def followed_back(ends: Array) -> tuple[Array, Array]:
-        def back(states: Array, predecessors: Array) -> tuple[Array, Array]:
-            return steps.picked(predecessors, states), states
+        def step(states: Array, own: Array) -> tuple[Array, Array]:
+            return steps.picked(own, states), states
 
-        return scan_blocks(back, ends, predecessors, timeline.n_used, reverse=True)
+        return scan_blocks(step, ends, predecessors, timeline.n_used, reverse=True)
 
-    leaving, predecessors = chain.scan(step, entering, (weights, 1 + jnp.arange(len(weights))))
-    origins, _ = followed_back(jax.lax.broadcasted_iota(jnp.int8, entering.shape, 0))
-    last = steps.best(scores(leaving[:, -1], 0))
+    origins, _ = followed_back(jax.lax.broadcasted_iota(jnp.int8, predecessors.shape[1:], 0))
     return followed_back(strands.last_states(last, origins, in_tree=timeline.in_tree))[1]

@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 from arhmm_jax.recursions.arithmetic import SCALED, Arithmetic
 
 PerRow = Float[Array, "states strands"]
+PerState = Float[Array, "blocks states strands"]
 Restart = Bool[Array, " strands"]
 Matrix = Float[Array, "states states"]
 Tpm = Float[Array, "states states *strands"]
@@ -30,6 +31,10 @@ class Filter(NamedTuple):
 
     maps: Maps
     log_scale: Float[Array, " strands"]
+
+    @staticmethod
+    def of(maps: Maps) -> "Filter":
+        return Filter(maps, jnp.zeros_like(maps[0, 0]))
 
 
 class Smoother(NamedTuple):
