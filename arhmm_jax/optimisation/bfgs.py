@@ -77,9 +77,8 @@ def _update(
         reach = jnp.minimum(jnp.maximum(jnp.abs(params) / 4, 1.0), (upper - lower) / 3)
         curvature = matrix
         if information is not None:
-            fading, own = _is_fading(state, params, gradient, information), diagonal(information)
-            # While others still move, a logit that seems to fade may yet have to return.
-            fading &= state.value - value < 0.1
+            own = diagonal(information)
+            fading = _is_fading(state, params, value, gradient, own)
             curvature = jnp.where(fading | fading[:, None], jnp.diag(own), matrix)
             reach = jnp.where(fading, 2 * reach, reach)
         room = Box(jnp.maximum(lower - params, -reach), jnp.minimum(upper - params, reach))
@@ -101,13 +100,15 @@ def _update(
 
 
 def _is_fading(
-    state: BFGSState, params: Vector, gradient: Vector, information: Matrix
+    state: BFGSState, params: Vector, value: Float[Array, ""], gradient: Vector, information: Vector
 ) -> Bool[Array, " n"]:
     """Where the objective levels off like exp(-|x|), as it does along the logit of a probability
     that tends to 0. Newton's step is never longer than 1 there, but the information's is."""
     decay = jnp.log(gradient / state.gradient) + jnp.abs(state.step)
-    is_far = -gradient * jnp.sign(params) > 3 * diagonal(information)
-    return is_far & (state.step * params > 0) & (jnp.abs(decay) < 0.25)
+    is_far = -gradient * jnp.sign(params) > 3 * information
+    # While others still move, a logit that seems to fade may yet have to return.
+    is_calm = state.value - value < 0.1
+    return is_far & is_calm & (state.step * params > 0) & (jnp.abs(decay) < 0.25)
 
 
 def _learn(
