@@ -123,6 +123,21 @@ def test_the_initial_distributions_are_nested(tracks):
         assert_allclose(fit.loglik, loglik(fit.model, tracks), rtol=1e-13)
 
 
+@pytest.mark.parametrize("firsts", [[0], [4], [2, 2, 2, 3]])
+def test_an_initial_distribution_on_its_boundary_is_reached_and_identified(firsts):
+    normal = ah.Normal(mean=10 * np.arange(5), sd=[1] * 5)
+    tpm = 0.5 * np.eye(5) + 0.1
+    truths = [ah.HMM(5, {"v": normal}, tpm=tpm, initial=np.eye(5)[first]) for first in firsts]
+    tracks = pd.concat(ah.simulate(own, 900, seed=i).assign(id=i) for i, own in enumerate(truths))
+    fit = ah.fit(ah.HMM(5, {"v": normal}, tpm=tpm, initial="estimated"), tracks, n_starts=1)
+    shares = np.bincount(firsts, minlength=5) / len(firsts)
+    assert fit.converged
+    assert fit.n_evaluations <= 25
+    assert_allclose(fit.model.initial, shares, atol=1e-4)
+    se = fit.summary().query("parameter == 'initial'")["se"]
+    assert_allclose(se, np.sqrt(shares * (1 - shares) / len(firsts)), atol=1e-3)
+
+
 @pytest.mark.parametrize("order", [(1, 4), (4, 0)])
 def test_each_state_keeps_its_order(tracks, order):
     fit = ah.fit(blank_model(order), tracks)

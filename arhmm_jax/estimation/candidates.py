@@ -30,6 +30,8 @@ Where the optimiser has stalled within ten times this, the state is taken to be 
 ROWS_PER_PARAMETER = 5
 """How many rows a narrow state must cover."""
 
+NEVER = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -78,6 +80,15 @@ class Candidate:
         """The coordinates that are not on a bound."""
         lower, upper = self.problem.bounds
         return (lower + 1e-9 < self.point) & (self.point < upper - 1e-9)
+
+    @property
+    def idle(self) -> Mask:
+        """The initial logits that choose among states in none of which a segment starts."""
+        slots, idle = self.problem.slots, np.zeros(len(self.point), bool)
+        if self.model.initial_rule == "estimated":
+            reached = np.cumsum(self.model.values["initial"][::-1])[:0:-1]
+            idle[slots.moves.size : slots.n_logits] = reached < NEVER
+        return idle
 
     @cached_property
     def criteria(self) -> Criteria:

@@ -60,7 +60,8 @@ def uncertainty(problem: Problem, clusters: Clusters | None = None) -> Work[Unce
     point = problem.coordinates.vector(problem.model)
     # The one evaluation finds the bounds that held the fit.
     candidate = yield from climb(replace(smooth, settings=once), point)
-    found = yield from curvature(candidate, np.less(*problem.bounds), precise=True)
+    free = np.less(*problem.bounds) & ~candidate.idle
+    found = yield from curvature(candidate, free, precise=True)
     root, n_flat = _root(candidate, found)
     if clusters is not None:
         scores = (yield from _scores(problem, clusters.rows, candidate.point))[:, found.free]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -82,6 +83,22 @@ def to_logits(
     reference = np.eye(n_rows, n_states, dtype=bool)
     logits = np.where(held, probabilities, logs - logs[..., reference][..., None])
     return logits[..., ~reference].reshape(*starts, n_rows, n_states - 1)
+
+
+def initial_from_logits(logits: Float[Array, " others"]) -> Float[Array, " states"]:
+    """Logit j is that of a later state against state j, so that no state is the reference.
+
+    With few segments the estimate lies on the boundary, and these go there independently.
+    """
+    reached = jnp.cumsum(jnp.append(0.0, jax.nn.log_sigmoid(logits)))
+    return jnp.exp(reached + jnp.append(jax.nn.log_sigmoid(-logits), 0.0))
+
+
+def initial_to_logits(
+    initial: Float[np.ndarray, "starts states"],
+) -> Float[np.ndarray, "starts others"]:
+    later = initial[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    return np.log(above_zero(later)) - np.log(above_zero(initial[:, :-1]))
 
 
 def shifted(

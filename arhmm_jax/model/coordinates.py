@@ -57,7 +57,7 @@ class Coordinates:
             )
         }
         if self.template.initial_rule == "estimated":
-            values["initial"] = chain.from_logits(logits[None, moves.size :])[0]
+            values["initial"] = chain.initial_from_logits(logits[moves.size :])
         return replaced(self.template, values=self.template.values | values)
 
     def family(self, index: int, table: Float[Array, "states columns"]) -> Family:
@@ -116,7 +116,7 @@ class Coordinates:
         )
         logits[:, : moves[0].size] = moves.reshape(len(moves), -1)
         if self.template.initial_rule == "estimated":
-            logits[:, moves[0].size :] = chain.to_logits(chain_values["initial"][:, None])[:, 0]
+            logits[:, moves[0].size :] = chain.initial_to_logits(chain_values["initial"])
         for table, values, spans, own in zip(
             tables, emissions, self.slots.spans, self.units, strict=True
         ):

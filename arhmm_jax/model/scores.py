@@ -101,7 +101,10 @@ def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
     slope = jnp.concatenate([tpm_slope.reshape(len(logits), model.tpm.size), initial_slope], axis=1)
     counts = jnp.concatenate([smoother.transitions.ravel(), tally.first])
     squares = jnp.concatenate([smoother.squares.ravel(), tally.first_squared])
-    chain = slope @ counts, (slope * squares) @ slope.T
+    # The scores of the initial logits are uncorrelated, which a few first rows would not show.
+    is_move = np.arange(len(logits)) < coordinates.slots.moves.size
+    related = np.outer(is_move, is_move) | np.eye(len(logits), dtype=bool)
+    chain = slope @ counts, (slope * squares) @ slope.T * related
     gradient, information = _assembled(coordinates, *chain, moments, places)
     return Scores(past.log_likelihood, gradient, information, tally.coverage())
 
