@@ -54,9 +54,7 @@ def outer_sums(
     a: Float[Array, "*batch i rows"], b: Float[Array, "*batch j rows"]
 ) -> Float[Array, "*batch i j"]:
     """`a @ b.mT`. With so few results and so many rows, a GPU is kept busy only by a reduction."""
-    return jax.lax.platform_dependent(
-        a, b, cpu=_on_cpu, default=lambda a, b: _products(a, b).sum(axis=-1)
-    )
+    return jax.lax.platform_dependent(a, b, cpu=_on_cpu, default=_by_reduction)
 
 
 @partial(jax.jit, static_argnums=1)
@@ -70,6 +68,10 @@ def _on_cpu(a: Values, b: Values) -> Values:
         if a.shape[-1] > LANE_ROWS and a.size * b.shape[-2] < n_parts * LIBRARY_SIZE:
             return overlaid(_products(a, b), n_parts).sum(axis=-1)
     return jnp.einsum("...it,...jt->...ij", a, b)
+
+
+def _by_reduction(a: Values, b: Values) -> Values:
+    return _products(a, b).sum(axis=-1)
 
 
 def _products(a: Values, b: Values) -> Values:

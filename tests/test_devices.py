@@ -28,12 +28,12 @@ from tests.test_likelihood import assert_agrees, random_model, random_tracks
 
 @pytest.fixture
 def on(monkeypatch):
-    by_product = linalg._by_product
+    on_cpu = linalg._on_cpu
 
     def choose(hardware):
         monkeypatch.setattr(layout, "accelerated", lambda: hardware == "gpu")
-        sums = linalg._by_reduction if hardware == "gpu" else by_product
-        monkeypatch.setattr(linalg, "_by_product", sums)
+        sums = linalg._by_reduction if hardware == "gpu" else on_cpu
+        monkeypatch.setattr(linalg, "_on_cpu", sums)
 
     return choose
 
