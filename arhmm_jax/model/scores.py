@@ -40,6 +40,10 @@ NEGLIGIBLE = 1e-12
 """Added to the information on each emission parameter, so that one which next to no row depends on
 counts as settled. The chain gets none: a probability that is tiny may still have to grow."""
 
+UNREACHED = 1e-38
+"""The same for an initial logit. Behind one that is on its bound, its gradient can be nothing but
+rounding, some 1e-25."""
+
 
 class Scores(NamedTuple):
     log_likelihood: Float[Array, ""]
@@ -104,7 +108,7 @@ def _untied(coordinates: Coordinates, vector: Vector, data: Encoded) -> Scores:
     # The scores of the initial logits are uncorrelated, which a few first rows would not show.
     is_move = np.arange(len(logits)) < coordinates.slots.moves.size
     related = np.outer(is_move, is_move) | np.eye(len(logits), dtype=bool)
-    chain = slope @ counts, (slope * squares) @ slope.T * related
+    chain = slope @ counts, (slope * squares) @ slope.T * related + np.diag(UNREACHED * ~is_move)
     gradient, information = _assembled(coordinates, *chain, moments, places)
     return Scores(past.log_likelihood, gradient, information, tally.coverage())
 
